@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "headgate/base/address.hpp"
+#include "headgate/base/time.hpp"
+#include "headgate/config/config.hpp"
+#include "headgate/http/request.hpp"
+#include "headgate/tls/client_hello.hpp"
+
+namespace headgate::policy {
+
+/// Something to be counted: a request, a handshake, a new connection or a packet.
+struct Request {
+  enum class Kind : uint8_t {
+    http,        ///< Meets `requests` rules.
+    handshake,   ///< Meets `handshakes` rules.
+    connection,  ///< Meets `connections` and `open_connections` rules.
+    packet,      ///< Meets `packets` and `bytes` rules.
+  };
+
+  base::Address peer;                        ///< The packet's source.
+  const base::Address* proxied = nullptr;    ///< What a PROXY header claimed, trusted or not.
+  const http::RequestHead* head = nullptr;   ///< For http.
+  const tls::ClientHello* hello = nullptr;   ///< For a handshake.
+  uint32_t bytes = 0;                        ///< For a packet: its size at the IP layer.
+  uint32_t cookie = 0;                       ///< Comes back from Decider::next_woken().
+  uint16_t port = 0;                         ///< The server's. Zero where the protocol has none.
+  Kind kind = Kind::http;
+  bool proven = false;   ///< The source is not forged, so a refusal may count toward a ban.
+  bool may_hold = true;  ///< False: the verdict is never `delay` or `wait`.
+};
+
+enum class Verdict : uint8_t {
+  allow,
+  delay,   ///< Admitted and charged, to be let go at `release_at`.
+  refuse,  ///< Charged to no rule.
+  wait,    ///< Redis must answer first. Nothing is counted yet.
+};
+
+/// All that the text of a reply or of quota headers depends on, besides the configuration.
+struct Reply {
+  enum class Kind : uint8_t { limited, missing_key, bad_request, head_too_large };
+  static constexpr uint32_t no_quota = 0;
+
+  uint32_t date = 0;  ///< Unix seconds.
+  uint32_t retry_after = 0;
+  uint32_t reset = 0;
+  uint32_t remaining = 0;
+  uint32_t quota = no_quota;  ///< Names the rule and plan nearest exhaustion.
+  uint8_t origin = 0;         ///< One more than the index in `response.cors`, or zero.
+  Kind kind = Kind::limited;
+  bool omit_body = false;   ///< It answers HEAD.
+  bool keep_alive = false;  ///< Otherwise it says "Connection: close".
+
+  bool operator==(const Reply&) const = default;
+};
+static_assert(sizeof(Reply) == 24);
+
+/// What a later event needs to find a decision's buckets again: a response's status, or the end of
+/// an open connection. Plain bytes, at most 64, that outlive a reload.
+struct Ticket {
+  std::array<uint64_t, 8> words;
+};
+
+using WaitId = uint32_t;
+
+struct Decision {
+  Verdict verdict = Verdict::allow;
+  config::Action action = config::Action::reply;  ///< For a refusal.
+  bool has_ticket = false;
+  WaitId wait = 0;           ///< For `wait`.
+  base::Instant release_at;  ///< For `delay`.
+  Reply reply;               ///< For a refusal; when admitted, only with `response.on_allowed`.
+  Ticket ticket;             ///< Unset unless `has_ticket`.
+};
+
+}  // namespace headgate::policy

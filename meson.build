@@ -1,0 +1,37 @@
+project(
+  'headgate',
+  'cpp',
+  version: '0.1.0',
+  license: 'BSD-3-Clause',
+  meson_version: '>=1.0.0',
+  default_options: [
+    'cpp_std=c++20',
+    'buildtype=release',
+    'b_ndebug=if-release',
+    'warning_level=2',
+    # Each part is one translation unit. That lets the compiler inline across a part's files, and
+    # parses the heavy library headers once. File-local names must be unique within a part.
+    'unity=on',
+    'unity_size=200',
+  ],
+)
+
+cpp = meson.get_compiler('cpp')
+add_project_arguments(
+  '-Wshadow',
+  '-Wno-missing-field-initializers',
+  '-DHEADGATE_VERSION="@0@"'.format(meson.project_version()),
+  language: 'cpp',
+)
+
+headers = include_directories('include')
+threads = dependency('threads')
+fmt = dependency('fmt', include_type: 'system')
+spdlog = dependency('spdlog', include_type: 'system')
+json = dependency('nlohmann_json', include_type: 'system')
+
+subdir('src')
+subdir('tools')
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,1 @@
+bpf_dep = declare_dependency(include_directories: headers)

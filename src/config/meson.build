@@ -1,0 +1,1 @@
+config_dep = declare_dependency(include_directories: headers)

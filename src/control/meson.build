@@ -1,0 +1,1 @@
+control_dep = declare_dependency(include_directories: headers)

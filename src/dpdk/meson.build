@@ -1,0 +1,1 @@
+dpdk_dep = declare_dependency(include_directories: headers)

@@ -1,0 +1,1 @@
+flow_dep = declare_dependency(include_directories: headers)

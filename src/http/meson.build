@@ -1,0 +1,1 @@
+http_dep = declare_dependency(include_directories: headers)

@@ -1,0 +1,1 @@
+import_dep = declare_dependency(include_directories: headers)

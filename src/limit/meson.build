@@ -1,0 +1,1 @@
+limit_dep = declare_dependency(include_directories: headers)

@@ -1,0 +1,24 @@
+# In layer order: a part uses only parts in the rows above its own.
+subdir('base')
+
+subdir('net')
+subdir('http')
+subdir('tls')
+
+subdir('limit')
+subdir('config')
+
+subdir('flow')
+subdir('policy')
+
+subdir('engine')
+
+subdir('bpf')
+subdir('dpdk')
+subdir('redis')
+subdir('replay')
+subdir('import')
+
+subdir('control')
+
+subdir('main')

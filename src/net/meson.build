@@ -1,0 +1,1 @@
+net_dep = declare_dependency(include_directories: headers)

@@ -1,0 +1,1 @@
+policy_dep = declare_dependency(include_directories: headers)

@@ -1,0 +1,1 @@
+redis_dep = declare_dependency(include_directories: headers)

@@ -1,0 +1,1 @@
+replay_dep = declare_dependency(include_directories: headers)

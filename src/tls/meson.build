@@ -1,0 +1,1 @@
+tls_dep = declare_dependency(include_directories: headers)

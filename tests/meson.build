@@ -1,0 +1,16 @@
+gtest = [
+  dependency('gtest_main', include_type: 'system'),
+  dependency('gmock', include_type: 'system'),
+  declare_dependency(include_directories: include_directories('.')),
+]
+
+foreach part : [
+  'base', 'net', 'http', 'tls', 'limit', 'config', 'flow', 'policy', 'engine', 'bpf', 'dpdk',
+  'redis', 'replay', 'import', 'control',
+]
+  subdir(part)
+endforeach
+
+if get_option('fuzzers')
+  subdir('fuzz')
+endif
