@@ -17,7 +17,7 @@ struct Address {
   uint64_t high = 0;
   uint64_t low = 0;
 
-  static constexpr Address v4(uint32_t value) { return {0, 0xffff'0000'0000 | value}; }
+  static constexpr Address v4(uint32_t value) { return {0, 0xffff'0000'0000ULL | value}; }
   static Address v6(const uint8_t* wire) { return {load_be64(wire), load_be64(wire + 8)}; }
 
   [[nodiscard]] constexpr bool is_v4() const { return high == 0 && low >> 32 == 0xffff; }
