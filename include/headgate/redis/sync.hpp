@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "headgate/base/time.hpp"
+#include "headgate/config/config.hpp"
+
+namespace headgate::policy {
+class Policy;
+}
+
+namespace headgate::redis {
+
+/// The totals run from the start of the process, across reloads.
+struct Health {
+  bool configured = false;  ///< The configuration has `redis`.
+  bool connected = false;   ///< Every shard answers and takes writes.
+  /// Since the last good reply, which a heartbeat brings at least each second. None: never yet.
+  std::optional<base::Duration> last_sync_age;
+  uint32_t hosts = 1;        ///< With a live heartbeat, as last known.
+  uint32_t shards = 0;       ///< One, unless it is a cluster.
+  uint32_t shards_down = 0;  ///< Their keys follow `on_failure`.
+  uint64_t calls = 0;        ///< Commands sent, of every kind.
+  uint64_t keys = 0;         ///< Reconciled for `global` rules.
+  uint64_t exact_calls = 0;  ///< Requests decided for `exact` rules.
+  uint64_t plan_lookups = 0;
+  uint64_t errors = 0;  ///< Failed connections, time-outs and error replies.
+  uint64_t outages = 0;
+  std::string last_error;  ///< One printable line without secrets. Empty while connected.
+};
+
+/// The thread that serves a policy's shared rules and plan look-ups from Redis. It runs from
+/// construction to destruction, never makes a worker wait, logs each outage once and reconnects by
+/// itself. The policy must outlive it. Any thread may call any method.
+class Sync {
+ public:
+  /// Does not wait for Redis, which may be down. Without settings there is no thread.
+  Sync(const std::optional<config::Redis>& settings, policy::Policy& policy);
+  /// Reports the last use to Redis, for which it waits at most `timeout`.
+  ~Sync();
+  Sync(const Sync&) = delete;
+  Sync& operator=(const Sync&) = delete;
+
+  /// To be called after each successful Policy::reload(). Equal settings change nothing. Others
+  /// take effect at once on new connections; a Redis that lacks this host's counts is seeded.
+  void reload(const std::optional<config::Redis>& settings);
+
+  /// Waits until Redis has first answered or failed, at most `timeout`. True if connected.
+  bool wait_until_settled();
+
+  [[nodiscard]] Health health() const;
+
+  // These block for at most twice `timeout` plus a second. They throw base::Failure if there is no
+  // `redis` or it does not answer. The caller checks that the plan exists.
+
+  /// Every host follows within `plans.cache`.
+  void set_plan(std::string_view api_key, std::string_view plan);
+  /// What Redis holds, which is any text that a billing system wrote.
+  std::optional<std::string> get_plan(std::string_view api_key);
+  /// False if the key had no plan in Redis.
+  bool unset_plan(std::string_view api_key);
+
+  /// Forgets a key's counts in Redis, and within about a second on every host. The caller clears
+  /// this host's own through the policy. `key` is written as for the policy's clear. Does nothing
+  /// for a local rule; throws base::BadInput for an unknown rule or a malformed key.
+  void clear(std::string_view rule, std::string_view key);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace headgate::redis
