@@ -1,1 +1,8 @@
-net_dep = declare_dependency(include_directories: headers)
+net_dep = declare_dependency(
+  dependencies: base_dep,
+  link_with: static_library(
+    'net',
+    files('checksum.cpp', 'edit.cpp', 'forge.cpp', 'packet.cpp', 'steer.cpp', 'tcp_options.cpp'),
+    dependencies: base_dep,
+  ),
+)
