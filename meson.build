@@ -32,6 +32,10 @@ json = dependency('nlohmann_json', include_type: 'system')
 
 subdir('src')
 subdir('tools')
+
+# Declared here so that the programs appear at the top of the build folder.
+headgate = executable('headgate', headgate_sources, dependencies: headgate_needs, install: true)
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,0 +1,21 @@
+# A library of its own, so that CLI11 is compiled once for both programs, and not optimised.
+command_line_dep = declare_dependency(
+  include_directories: headers,
+  link_with: static_library(
+    'command_line',
+    files('command_line.cpp'),
+    include_directories: headers,
+    dependencies: dependency('CLI11', include_type: 'system'),
+    override_options: ['optimization=0'],
+  ),
+)
+
+headgate_sources = files(
+  'main.cpp',
+)
+headgate_needs = [
+  base_dep,
+  command_line_dep,
+  config_dep,
+  fmt,
+]

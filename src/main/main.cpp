@@ -1,0 +1,12 @@
+#include "commands.hpp"
+
+int main(int argc, char** argv) {
+  using namespace headgate::cli;
+  const Command program{
+      .name = "headgate",
+      .summary = "A rate limiter on the wire, between clients and their backends",
+      .examples = {"headgate check -c /etc/headgate/headgate.yaml", "headgate run --help"},
+      .subcommands = {},
+  };
+  return execute(program, argc, argv);
+}
