@@ -20,13 +20,13 @@ struct Request {
     packet,      ///< Meets `packets` and `bytes` rules.
   };
 
-  base::Address peer;                        ///< The packet's source.
-  const base::Address* proxied = nullptr;    ///< What a PROXY header claimed, trusted or not.
-  const http::RequestHead* head = nullptr;   ///< For http.
-  const tls::ClientHello* hello = nullptr;   ///< For a handshake.
-  uint32_t bytes = 0;                        ///< For a packet: its size at the IP layer.
-  uint32_t cookie = 0;                       ///< Comes back from Decider::next_woken().
-  uint16_t port = 0;                         ///< The server's. Zero where the protocol has none.
+  base::Address peer;                       ///< The packet's source.
+  const base::Address* proxied = nullptr;   ///< What a PROXY header claimed, trusted or not.
+  const http::RequestHead* head = nullptr;  ///< For http.
+  const tls::ClientHello* hello = nullptr;  ///< For a handshake.
+  uint32_t bytes = 0;                       ///< For a packet: its size at the IP layer.
+  uint32_t cookie = 0;                      ///< Comes back from Decider::next_woken().
+  uint16_t port = 0;                        ///< The server's. Zero where the protocol has none.
   Kind kind = Kind::http;
   bool proven = false;   ///< The source is not forged, so a refusal may count toward a ban.
   bool may_hold = true;  ///< False: the verdict is never `delay` or `wait`.
@@ -38,6 +38,8 @@ enum class Verdict : uint8_t {
   refuse,  ///< Charged to no rule.
   wait,    ///< Redis must answer first. Nothing is counted yet.
 };
+
+enum class Block : uint8_t { none, denied, banned };
 
 /// All that the text of a reply or of quota headers depends on, besides the configuration.
 struct Reply {

@@ -2,12 +2,21 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "headgate/base/hash.hpp"
+#include "headgate/policy/bans.hpp"
 #include "headgate/policy/decision.hpp"
+#include "headgate/policy/inspection.hpp"
+#include "headgate/policy/plan_lookups.hpp"
+#include "headgate/policy/record.hpp"
+#include "headgate/policy/stats.hpp"
 
 namespace headgate::policy {
 
@@ -25,8 +34,6 @@ struct Prepared {};
 
 /// The most that Decider::render_reply() or render_quota() writes.
 constexpr size_t max_reply_bytes = 12 << 10;
-
-enum class Block : uint8_t { none, denied, banned };
 
 /// One worker's way to the rules. No call allocates, throws or waits for another thread's I/O.
 class Decider {
@@ -67,22 +74,68 @@ class Decider {
                       std::span<char, max_reply_bytes> out) const;
 };
 
+/// Asks the store for an API key's plan, and may block. None if it has none.
+using PlanSource = std::function<std::optional<std::string>(std::string_view api_key)>;
+
 /// What the workers of one host share: the rules in force, the host's buckets, plans and bans.
+/// Any thread but a worker may call any method.
 class Policy {
  public:
   struct Options {
     unsigned workers = 1;
     base::Hasher hasher{0};
     bool stand_alone = false;  ///< Ignore `redis`: every scope counts as one host.
+    /// With an observer, decide() also refuses denied and banned peers, and a ban starts with the
+    /// refusal that earns it, without maintain().
+    Observer* observer = nullptr;
   };
 
   /// Throws base::BadInput for what only compiling the rules can find.
   Policy(config::Config config, const Options& options);
+  ~Policy();
 
   Decider& decider(unsigned worker);
 
-  /// All or nothing; throws base::BadInput. Does not wait for the workers.
+  /// All or nothing; throws base::BadInput, also for a change that needs a restart. Does not wait
+  /// for the workers.
   void reload(config::Config config);
+  [[nodiscard]] std::shared_ptr<const config::Config> config() const;
+
+  /// Every 10 to 100 ms: turns strikes into bans, ends bans, feeds the sketch of top clients and
+  /// frees the rules that no worker reads any more. Returns the bans that rules have just earned.
+  std::vector<Ban> maintain(base::Now now);
+
+  [[nodiscard]] Stats stats() const;
+  [[nodiscard]] Top top(size_t count) const;
+  /// The next refusal for `decision_log`; there are none without that setting. Each worker keeps
+  /// at most 1,000 a second. For one thread only.
+  bool next_refusal(StoredRecord& record);
+
+  // `key` is an address, an API key or the like; the parts of a compound key are joined by commas.
+  // Where the address stands in for a missing or unknown key, it is written "ip:ADDRESS", or bare.
+  // Both throw base::BadInput for an unknown rule or a malformed key.
+  [[nodiscard]] KeyState show(std::string_view rule, std::string_view key, base::Now now,
+                              const PlanSource& plans = {}) const;
+  /// On this host. Workers follow within a sync interval.
+  void clear(std::string_view rule, std::string_view key, base::Now now);
+  /// Charges and counts nothing.
+  [[nodiscard]] Explanation explain(const Request& request, base::Now now,
+                                    const PlanSource& plans = {}) const;
+
+  /// A bare IPv6 address stands for its /64. No length: until lifted. Throws base::BadInput if all
+  /// of it is exempt or a trusted proxy, and base::Failure if the table is full.
+  Ban ban(base::Prefix prefix, std::optional<base::Duration> length, base::Now now);
+  bool unban(base::Prefix prefix);  ///< False if there was no such ban.
+  /// In address order.
+  [[nodiscard]] std::vector<Ban> bans(base::Now now, size_t at_most = max_bans) const;
+  /// What changed since the last call; the first gives everything. For one mirror only.
+  BlockChanges take_block_changes();
+
+  PlanLookups& plan_lookups();
+
+ private:
+  struct Host;
+  std::unique_ptr<Host> host_;
 };
 
 }  // namespace headgate::policy

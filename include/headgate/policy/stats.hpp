@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "headgate/base/address.hpp"
+#include "headgate/config/config.hpp"
+
+namespace headgate::policy {
+
+/// HTTP requests only. A request that waits for Redis is counted once it has its verdict.
+struct RequestTotals {
+  uint64_t seen = 0;  ///< The sum of the others.
+  uint64_t allowed = 0;
+  uint64_t delayed = 0;
+  uint64_t refused = 0;
+};
+
+/// Kept across reloads while the name stays. A dry run counts what it would have done.
+struct RuleStats {
+  std::string name;
+  config::Count count = config::Count::requests;
+  bool dry_run = false;
+  uint64_t matched = 0;
+  uint64_t refused = 0;  ///< By this rule. Several rules can refuse one request.
+  uint64_t delayed = 0;
+};
+
+struct NamedCount {
+  std::string_view name;  ///< A constant in snake case, for JSON and metric labels.
+  uint64_t value = 0;
+};
+
+/// Summed over the workers, from the start of the process.
+struct Stats {
+  RequestTotals requests;
+  std::vector<RuleStats> rules;  ///< Those in force, in the order of the file.
+  uint64_t keys = 0;
+  uint64_t key_capacity = 0;
+  uint64_t bans = 0;
+  uint64_t ban_capacity = 0;
+  /// Whatever overflowed, timed out or was left out. Always the same names, in the same order.
+  std::vector<NamedCount> events;
+};
+
+/// Estimates over the last one to two minutes; exact while traffic is light and clients are few.
+struct TopClient {
+  base::Prefix client;  ///< An IPv4 address or an IPv6 /64.
+  uint64_t requests = 0;
+  uint64_t refused = 0;
+};
+
+struct Top {
+  std::vector<TopClient> heaviest;
+  std::vector<TopClient> most_refused;
+};
+
+}  // namespace headgate::policy
