@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -7,18 +8,39 @@
 
 namespace headgate::http {
 
-/// A request head, as views into the bytes that were scanned.
+/// The longest head that the scans read. A longer one stays incomplete.
+constexpr uint32_t max_head_bytes = 1 << 20;
+
+/// Where a head's field lines start, as offsets from `base`. Read it through fields.hpp.
+struct FieldIndex {
+  /// Lines past this many, or past 64 KiB, are found by reading on from the last indexed one.
+  static constexpr unsigned capacity = 47;
+
+  const char* base = nullptr;
+  uint32_t end = 0;    ///< Of the last field line.
+  uint32_t count = 0;  ///< Lines indexed. Line i runs from starts[i] to starts[i + 1].
+  std::array<uint16_t, capacity + 1> starts{};
+};
+
+/// A request head, as views into the bytes that were scanned. A complete scan sets every member,
+/// so keep one and reuse it; after any other result the members mean nothing.
 struct RequestHead {
   std::string_view method;
   std::string_view target;  ///< As sent.
-  std::string_view host;    ///< From an absolute target or else Host; as sent, without the port.
-  uint32_t size = 0;        ///< In bytes, with any empty lines before it and the one that ends it.
-  Body body;                ///< Ready to skip the body that follows.
+  std::string_view path;    ///< The target's path as sent, or "/" if it has none. See target.hpp.
+  /// From an absolute target or else Host; in the case sent, without the port or a trailing dot.
+  /// An IPv6 literal keeps its brackets.
+  std::string_view host;
+  Body body;          ///< Ready to skip the body that follows.
+  uint32_t size = 0;  ///< In bytes, with any empty lines before it and the one that ends it.
   bool is_head = false;
   bool is_connect = false;
   bool wants_upgrade = false;  ///< It has an Upgrade field.
   bool expects_continue = false;
-  bool keeps_alive = false;  ///< HTTP/1.1 without "Connection: close".
+  bool keeps_alive = false;    ///< HTTP/1.1 without "Connection: close".
+  bool path_is_normal = true;  ///< `path` has no "%", "//" or "/.".
+  bool host_is_lower = true;   ///< `host` has no capital letter.
+  FieldIndex fields;
 };
 
 enum class Scan : uint8_t {
