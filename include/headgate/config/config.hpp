@@ -132,6 +132,12 @@ struct Match {
   std::vector<uint16_t> port;
 };
 
+/// One entry of a `match` that is written as a list. It holds where `match` does and no `except`.
+struct Alternative {
+  Match match;
+  std::vector<Match> except;
+};
+
 struct KeyPart {
   enum class Kind : uint8_t { ip, header, bearer, cookie, query, host, path, method, ja4, all };
   Kind kind = Kind::ip;
@@ -156,7 +162,8 @@ struct Rule {
   int line = 0;
   Count count = Count::requests;
   Match match;
-  std::vector<Match> except;  ///< The rule does not apply where any of these holds.
+  std::vector<Alternative> any_of;  ///< In place of `match`, which is then empty: one must hold.
+  std::vector<Match> except;        ///< The rule does not apply where any of these holds.
   std::vector<KeyPart> key{KeyPart{}};
   MissingKey missing_key = MissingKey::ip;
   std::optional<Rate> limit;  ///< None: by the key's plan.

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "headgate/config/config.hpp"
+
+// What can be said of a valid configuration without running it.
+namespace headgate::config {
+
+/// The server ports on which a rule counts.
+struct Coverage {
+  bool every_port = false;
+  std::vector<uint16_t> ports;  ///< Sorted. Empty without `every_port`: the rule never fires.
+};
+Coverage coverage(const Config& config, const Rule& rule);
+
+/// One line each, as "edge.yaml:14: rule "api" can never fire: ...". `run` logs them too.
+std::vector<std::string> warnings(const Config& config);
+
+/// What `headgate check` prints: a line for the file and one for each rule, with its ports.
+std::string describe(const Config& config);
+
+/// The first setting that differs and that a reload cannot change, such as "tables.keys".
+std::optional<std::string> setting_that_needs_restart(const Config& running, const Config& wanted);
+
+}  // namespace headgate::config
