@@ -1,0 +1,186 @@
+#include "client.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace headgate::redis {
+namespace {
+
+using Topology = config::Redis::Topology;
+
+// MOVED, then ASK, then NOSCRIPT can all be honest; more is a loop.
+constexpr unsigned max_resends = 5;
+constexpr base::Duration min_discovery_interval = std::chrono::milliseconds(50);
+
+std::vector<Words> make_greeting(const std::string& user, const std::string& password,
+                                 unsigned database) {
+  std::vector<Words> greeting;
+  if (!user.empty()) {
+    greeting.push_back({"AUTH", user, password});
+  } else if (!password.empty()) {
+    greeting.push_back({"AUTH", password});
+  }
+  if (database != 0) greeting.push_back({"SELECT", std::to_string(database)});
+  return greeting;
+}
+
+/// Whether a new connection, to a name resolved afresh, may fare better. Before Redis 7 the code
+/// of an error inside a script is not at the start of the text.
+bool calls_for_reconnect(const Reply& reply) {
+  return reply.kind == Reply::Kind::error &&
+         std::ranges::any_of(
+             std::array{"READONLY", "MASTERDOWN", "LOADING", "NOAUTH"},
+             [&](const char* code) { return reply.text.find(code) != std::string::npos; });
+}
+
+/// "MOVED 3999 host:6381". An IPv6 host has no brackets, and an empty one is the sender's own.
+std::optional<config::Endpoint> redirect_target(std::string_view text, const std::string& sender) {
+  text.remove_prefix(text.rfind(' ') + 1);
+  const size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  config::Endpoint target{colon == 0 ? sender : std::string(text.substr(0, colon))};
+  std::from_chars(text.data() + colon + 1, text.data() + text.size(), target.port);
+  if (target.port == 0) return std::nullopt;
+  return target;
+}
+
+timespec time_until(base::Instant until, base::Instant now) {
+  const int64_t ns = until > now ? (until - now).count() : 0;
+  return {.tv_sec = ns / 1'000'000'000, .tv_nsec = ns % 1'000'000'000};
+}
+
+}  // namespace
+
+Client::Client(config::Redis settings) : settings_(std::move(settings)) {
+  owners_.resize(settings_.topology == Topology::cluster ? cluster_slots : 1);
+  if (settings_.topology == Topology::single) {
+    owners_[0] =
+        &server_at(settings_.unix_socket.empty() ? settings_.addresses.at(0)
+                                                 : config::Endpoint{settings_.unix_socket});
+    return;
+  }
+  for (const config::Endpoint& address : settings_.addresses) {
+    guides_.push_back(
+        settings_.topology == Topology::cluster
+            ? &server_at(address)
+            : &sentinels_.emplace_back(
+                  address, make_greeting(settings_.sentinel_user, settings_.sentinel_password, 0),
+                  settings_.timeout, completions_));
+  }
+}
+
+void Client::send(Command command, OnReply on_reply) {
+  auto request = std::make_shared<Request>(Request{std::move(command), std::move(on_reply)});
+  if (Connection* owner = owner_of(request->command.slot)) {
+    dispatch(*owner, request);
+  } else {
+    unrouted_.push_back(std::move(request));
+    discover();
+  }
+}
+
+void Client::wait(base::Instant until, int wake_fd) {
+  base::Instant now = std::chrono::steady_clock::now();
+  if (now >= discover_at_) discover();
+  until = std::min(until, discover_at_);
+  polled_.assign(1, {.fd = wake_fd, .events = POLLIN});
+  for (auto* connections : {&servers_, &sentinels_}) {
+    for (Connection& connection : *connections) {
+      connection.flush();
+      polled_.push_back(connection.interest());
+      until = std::min(until, connection.next_deadline(now));
+    }
+  }
+  const timespec sleep = time_until(completions_.empty() ? until : now, now);
+  const int ready = ppoll(polled_.data(), polled_.size(), &sleep, nullptr);
+  // A time-out needs proof that the sockets were quiet until then. A clock read after the sleep
+  // would blame Redis for time in which this thread did not run.
+  if (ready == 0 && completions_.empty()) now = std::max(now, until);
+  size_t index = 1;
+  for (auto* connections : {&servers_, &sentinels_}) {
+    for (Connection& connection : *connections) connection.advance(polled_[index++].revents, now);
+  }
+  run_handlers();
+}
+
+Reply Client::call(Command command, base::Instant deadline) {
+  const auto result = std::make_shared<std::optional<Reply>>();
+  send(std::move(command), [result](Reply reply) { *result = std::move(reply); });
+  while (!*result && std::chrono::steady_clock::now() < deadline) wait(deadline);
+  return std::move(*result).value_or(Reply::lost("no answer in time"));
+}
+
+const std::string& Client::server_of(uint16_t slot) const {
+  static const std::string unknown;
+  const Connection* owner = owner_of(slot);
+  return owner != nullptr ? owner->name() : unknown;
+}
+
+Connection* Client::owner_of(uint16_t slot) const { return owners_[slot % owners_.size()]; }
+
+Connection& Client::server_at(const config::Endpoint& endpoint) {
+  const auto known = std::ranges::find(servers_, endpoint, &Connection::endpoint);
+  if (known != servers_.end()) return *known;
+  return servers_.emplace_back(
+      endpoint, make_greeting(settings_.user, settings_.password, settings_.database),
+      settings_.timeout, completions_);
+}
+
+void Client::dispatch(Connection& server, const RequestPtr& request) {
+  if (request->asking) server.send({"ASKING"}, [](const Reply&) {});
+  ++commands_sent_;
+  server.send(request->command.words, [this, &server, request](Reply reply) {
+    on_answer(server, request, std::move(reply));
+  });
+}
+
+void Client::on_answer(Connection& server, const RequestPtr& request, Reply reply) {
+  if (reply.kind == Reply::Kind::error && ++request->resends <= max_resends) {
+    Command& command = request->command;
+    if (reply.is_error("NOSCRIPT") && command.script != nullptr) {
+      command.words[0] = "EVAL";  // Which also caches the script.
+      command.words[1] = command.script->source();
+      dispatch(server, request);
+      return;
+    }
+    if (redirect(server, request, reply)) return;
+  }
+  const bool misplaced = calls_for_reconnect(reply);
+  if (misplaced) server.close(reply.text);
+  if (misplaced || reply.kind == Reply::Kind::lost || reply.is_error("CLUSTERDOWN")) {
+    if (!guides_.empty() && !discovering_) {
+      ++next_guide_;  // The last one may be cut off from the news.
+      discover_at_ = std::min(discover_at_, discovered_at_ + min_discovery_interval);
+    }
+  }
+  request->on_reply(std::move(reply));
+}
+
+bool Client::redirect(const Connection& server, const RequestPtr& request, const Reply& reply) {
+  const bool moved = reply.is_error("MOVED ");
+  if (settings_.topology != Topology::cluster || !(moved || reply.is_error("ASK "))) return false;
+  const auto target = redirect_target(reply.text, server.endpoint().host);
+  if (!target) return false;
+  Connection& next = server_at(*target);
+  if (moved) {
+    owners_[request->command.slot] = &next;
+    ++routes_version_;
+    discover_at_ = std::min(discover_at_, discovered_at_ + min_discovery_interval);
+  }
+  request->asking = !moved;
+  dispatch(next, request);
+  return true;
+}
+
+void Client::run_handlers() {
+  const uint64_t routes_before = routes_version_;
+  while (!completions_.empty()) {
+    auto [on_reply, reply] = std::move(completions_.front());
+    completions_.pop_front();
+    on_reply(std::move(reply));
+  }
+  if (routes_version_ != routes_before) forget_unused_servers();
+}
+
+}  // namespace headgate::redis

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "command.hpp"
+#include "connection.hpp"
+#include "headgate/config/config.hpp"
+
+namespace headgate::redis {
+
+/// Takes commands to the server that should run them: the only one, the primary that Sentinel
+/// names, or the owner of their cluster slot. Follows MOVED and ASK and mends NOSCRIPT, after which
+/// a command is known not to have run. Repeats nothing else and leaves back-off to its user.
+/// For one thread.
+class Client {
+ public:
+  explicit Client(config::Redis settings);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  /// The handler runs inside a later wait().
+  void send(Command command, OnReply on_reply);
+
+  /// Writes what is queued, sleeps until a socket or `wake_fd` is readable or `until` comes, and
+  /// runs the handlers that are due.
+  void wait(base::Instant until, int wake_fd = -1);
+
+  /// Sends and waits.
+  Reply call(Command command, base::Instant deadline);
+
+  /// Empty while it is not known.
+  [[nodiscard]] const std::string& server_of(uint16_t slot) const;
+  /// Changes whenever server_of() may have.
+  [[nodiscard]] uint64_t routes_version() const { return routes_version_; }
+  [[nodiscard]] uint64_t commands_sent() const { return commands_sent_; }
+
+ private:
+  struct Request {
+    Command command;
+    OnReply on_reply;
+    unsigned resends = 0;
+    bool asking = false;
+  };
+  using RequestPtr = std::shared_ptr<Request>;
+
+  [[nodiscard]] Connection* owner_of(uint16_t slot) const;
+  Connection& server_at(const config::Endpoint& endpoint);
+  void dispatch(Connection& server, const RequestPtr& request);
+  void on_answer(Connection& server, const RequestPtr& request, Reply reply);
+  bool redirect(const Connection& server, const RequestPtr& request, const Reply& reply);
+  void run_handlers();
+
+  // Finding the servers: discovery.cpp.
+  void discover();
+  void ask_guide(size_t tries_left);
+  /// The reason if the reply is of no use.
+  std::optional<std::string> take_primary(const Reply& reply);
+  std::optional<std::string> take_slots(const Connection& guide, const Reply& reply);
+  void set_owners(std::vector<Connection*> owners);
+  void finish_discovery(const std::string& failure);
+  void forget_unused_servers();
+
+  config::Redis settings_;
+  Completions completions_;
+  std::list<Connection> servers_;
+  std::list<Connection> sentinels_;
+  std::vector<Connection*> owners_;  // One for each slot of a cluster, or one for everything.
+  uint64_t routes_version_ = 0;
+  uint64_t commands_sent_ = 0;
+
+  std::vector<Connection*> guides_;  // Who can say where the servers are.
+  size_t next_guide_ = 0;
+  bool discovering_ = false;
+  base::Instant discover_at_ = base::never;
+  base::Instant discovered_at_;
+  std::vector<RequestPtr> unrouted_;
+
+  std::vector<pollfd> polled_;
+};
+
+}  // namespace headgate::redis

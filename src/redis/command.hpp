@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headgate::redis {
+
+using Words = std::vector<std::string>;
+
+struct Reply {
+  enum class Kind : uint8_t {
+    nil,
+    integer,
+    text,
+    array,
+    error,  ///< Redis refused the command.
+    lost,   ///< No answer came, so the command may or may not have run.
+  };
+
+  Kind kind = Kind::nil;
+  int64_t integer = 0;
+  std::string text;  ///< For `error` and `lost`, the reason.
+  std::vector<Reply> items;
+
+  static Reply lost(std::string reason) { return {.kind = Kind::lost, .text = std::move(reason)}; }
+
+  [[nodiscard]] bool failed() const { return kind == Kind::error || kind == Kind::lost; }
+  [[nodiscard]] bool is_error(std::string_view code) const {
+    return kind == Kind::error && text.starts_with(code);
+  }
+  /// Nil where there is no such item, so that a reply of any shape can be taken apart.
+  const Reply& operator[](size_t index) const {
+    static const Reply none;
+    return index < items.size() ? items[index] : none;
+  }
+};
+
+/// Called once for each command.
+using OnReply = std::function<void(Reply)>;
+
+class Script {
+ public:
+  explicit Script(std::string source);
+  [[nodiscard]] const std::string& source() const { return source_; }
+  [[nodiscard]] const std::string& sha1() const { return sha1_; }
+
+ private:
+  std::string source_;
+  std::string sha1_;
+};
+
+constexpr unsigned cluster_slots = 16384;
+
+/// The cluster slot of a key: CRC-16/XMODEM of its hash tag, or of all of it if it has none.
+uint16_t slot_of(std::string_view key);
+
+struct Command {
+  Words words;
+  uint16_t slot = 0;
+  const Script* script = nullptr;  ///< Sent in full if Redis does not know its hash.
+
+  /// NAME KEY ...
+  static Command on_key(Words words);
+  /// All keys must share a slot if Redis is a cluster.
+  static Command run(const Script& script, Words keys, Words arguments);
+};
+
+}  // namespace headgate::redis

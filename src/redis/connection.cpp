@@ -1,0 +1,224 @@
+#include "connection.hpp"
+
+#include <hiredis.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <new>
+#include <system_error>
+
+#include "headgate/base/ascii.hpp"
+
+namespace headgate::redis {
+namespace {
+
+constexpr base::Duration lookup_poll_interval = std::chrono::milliseconds(1);
+constexpr size_t max_error_bytes = 200;
+
+std::string errno_text(int number) { return std::generic_category().message(number); }
+
+void encode(const Words& words, std::string& out) {
+  std::vector<const char*> starts;
+  std::vector<size_t> sizes;
+  starts.reserve(words.size());
+  sizes.reserve(words.size());
+  for (const std::string& word : words) {
+    starts.push_back(word.data());
+    sizes.push_back(word.size());
+  }
+  char* bytes = nullptr;
+  const auto size =
+      redisFormatCommandArgv(&bytes, static_cast<int>(words.size()), starts.data(), sizes.data());
+  if (size < 0) throw std::bad_alloc();
+  const std::unique_ptr<char, decltype(&redisFreeCommand)> owner(bytes, redisFreeCommand);
+  out.append(bytes, size);
+}
+
+Reply convert(const redisReply& raw) {
+  Reply reply;
+  switch (raw.type) {
+    case REDIS_REPLY_INTEGER: return {.kind = Reply::Kind::integer, .integer = raw.integer};
+    case REDIS_REPLY_STRING:
+    case REDIS_REPLY_STATUS: return {.kind = Reply::Kind::text, .text{raw.str, raw.len}};
+    case REDIS_REPLY_ERROR:
+      reply.kind = Reply::Kind::error;
+      reply.text = base::printable({raw.str, std::min<size_t>(raw.len, max_error_bytes)});
+      // An unknown command is echoed with its arguments, which for AUTH are secret.
+      reply.text.resize(std::min(reply.text.size(), reply.text.find(", with args")));
+      return reply;
+    case REDIS_REPLY_ARRAY:
+      reply.kind = Reply::Kind::array;
+      for (size_t i = 0; i < raw.elements; ++i) reply.items.push_back(convert(*raw.element[i]));
+      return reply;
+    default: return reply;
+  }
+}
+
+}  // namespace
+
+void Connection::FreeReader::operator()(redisReader* reader) const { redisReaderFree(reader); }
+
+Connection::Connection(config::Endpoint endpoint, std::vector<Words> greeting,
+                       base::Duration timeout, Completions& completions)
+    : endpoint_(std::move(endpoint)),
+      name_(base::printable(describe(endpoint_))),
+      greeting_(std::move(greeting)),
+      timeout_(timeout),
+      completions_(completions) {}
+
+void Connection::send(const Words& words, OnReply on_reply) {
+  encode(words, unsent_);
+  pending_.push_back({std::move(on_reply), std::chrono::steady_clock::now()});
+}
+
+void Connection::close(const std::string& reason) {
+  for (Pending& pending : pending_) {
+    completions_.emplace_back(std::move(pending.on_reply), Reply::lost(reason));
+  }
+  pending_.clear();
+  unsent_.clear();
+  socket_ = {};
+  enter(State::closed);
+}
+
+void Connection::flush() {
+  if (state_ == State::closed && !idle()) {
+    if (!lookup_.valid()) lookup_ = resolve(endpoint_);
+    enter(State::resolving);
+  }
+  if (state_ == State::resolving) take_addresses();
+  if (state_ == State::greeting) write_some(unsent_greeting_);
+  if (state_ == State::open) write_some(unsent_);
+}
+
+pollfd Connection::interest() const {
+  const bool writing = state_ == State::connecting ||
+                       !(state_ == State::greeting ? unsent_greeting_ : unsent_).empty();
+  return {.fd = socket_.get(), .events = static_cast<short>(POLLIN | (writing ? POLLOUT : 0))};
+}
+
+base::Instant Connection::next_deadline(base::Instant now) const {
+  return state_ == State::resolving ? now + lookup_poll_interval : expiry();
+}
+
+void Connection::advance(short events, base::Instant now) {
+  if (state_ == State::connecting) {
+    if (events != 0) {
+      finish_connecting();
+    } else if (now >= expiry()) {
+      connect_next("connecting timed out");
+    }
+    return;
+  }
+  if (socket_ && (events & ~POLLOUT) != 0) read_some();
+  if (state_ == State::resolving) take_addresses();
+  if (now >= expiry()) {
+    close(state_ == State::resolving ? "the name was not resolved in time" : "no answer in time");
+  }
+}
+
+void Connection::enter(State state) {
+  state_ = state;
+  entered_at_ = std::chrono::steady_clock::now();
+}
+
+base::Instant Connection::expiry() const {
+  if (state_ == State::closed) return base::never;
+  if (state_ != State::open) return entered_at_ + timeout_;
+  return idle() ? base::never : std::max(entered_at_, pending_.front().queued_at) + timeout_;
+}
+
+void Connection::take_addresses() {
+  if (lookup_.wait_for(base::Duration{}) != std::future_status::ready) return;
+  Resolved resolved = lookup_.get();
+  untried_.assign(resolved.addresses.rbegin(), resolved.addresses.rend());
+  connect_next(std::move(resolved.error));
+}
+
+void Connection::connect_next(std::string last_error) {
+  while (!untried_.empty()) {
+    const SocketAddress address = untried_.back();
+    untried_.pop_back();
+    socket_ = base::Descriptor(
+        ::socket(address.storage.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    const auto* target = reinterpret_cast<const sockaddr*>(&address.storage);
+    if (socket_ && (::connect(socket_.get(), target, address.size) == 0 || errno == EINPROGRESS)) {
+      enter(State::connecting);
+      return;
+    }
+    last_error = errno_text(errno);
+  }
+  close(last_error);
+}
+
+void Connection::finish_connecting() {
+  int error = 0;
+  socklen_t size = sizeof error;
+  if (getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0) error = errno;
+  if (error != 0) {
+    connect_next(errno_text(error));
+    return;
+  }
+  const int on = 1;
+  if (endpoint_.port != 0) setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  reader_.reset(redisReaderCreate());
+  if (!reader_) throw std::bad_alloc();
+  unsent_greeting_.clear();
+  for (const Words& words : greeting_) encode(words, unsent_greeting_);
+  greetings_unanswered_ = greeting_.size();
+  enter(greeting_.empty() ? State::open : State::greeting);
+}
+
+void Connection::write_some(std::string& bytes) {
+  if (bytes.empty()) return;
+  const ssize_t written = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  if (written >= 0) {
+    bytes.erase(0, written);
+  } else if (errno != EAGAIN && errno != EINTR) {
+    close(errno_text(errno));
+  }
+}
+
+void Connection::read_some() {
+  std::array<char, 64 << 10> buffer;
+  const ssize_t size = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
+  if (size <= 0) {
+    if (size == 0) {
+      close("the server closed the connection");
+    } else if (errno != EAGAIN && errno != EINTR) {
+      close(errno_text(errno));
+    }
+    return;
+  }
+  redisReaderFeed(reader_.get(), buffer.data(), size);  // A failure shows in the next call.
+  while (socket_) {
+    void* raw = nullptr;
+    if (redisReaderGetReply(reader_.get(), &raw) != REDIS_OK) {
+      close("the answer is not Redis's protocol");
+      return;
+    }
+    if (raw == nullptr) return;
+    const std::unique_ptr<void, decltype(&freeReplyObject)> owner(raw, freeReplyObject);
+    deliver(convert(*static_cast<redisReply*>(raw)));
+  }
+}
+
+void Connection::deliver(Reply reply) {
+  if (state_ == State::greeting) {
+    if (reply.failed()) {
+      close(reply.text);
+    } else if (--greetings_unanswered_ == 0) {
+      enter(State::open);
+    }
+  } else if (idle()) {
+    close("an answer to no command");
+  } else {
+    completions_.emplace_back(std::move(pending_.front().on_reply), std::move(reply));
+    pending_.pop_front();
+  }
+}
+
+}  // namespace headgate::redis

@@ -1,0 +1,109 @@
+// How the client learns from Sentinel or from a cluster which server holds what.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "client.hpp"
+#include "headgate/base/ascii.hpp"
+
+namespace headgate::redis {
+namespace {
+
+// After a Sentinel failover the old primary may take writes for many seconds and give no sign, so
+// the sentinels are asked often. A cluster node says MOVED.
+constexpr base::Duration sentinel_interval = std::chrono::seconds(1);
+constexpr base::Duration cluster_interval = std::chrono::seconds(10);
+
+bool is_port(int64_t number) { return number > 0 && number <= UINT16_MAX; }
+
+}  // namespace
+
+void Client::discover() {
+  discover_at_ = base::never;
+  if (std::exchange(discovering_, true)) return;
+  ask_guide(guides_.size());
+}
+
+void Client::ask_guide(size_t tries_left) {
+  Connection& guide = *guides_[next_guide_ % guides_.size()];
+  const bool cluster = sentinels_.empty();
+  const Words question = cluster ? Words{"CLUSTER", "SLOTS"}
+                                 : Words{"SENTINEL", "get-master-addr-by-name", settings_.master};
+  ++commands_sent_;
+  guide.send(question, [this, &guide, cluster, tries_left](const Reply& reply) {
+    std::optional<std::string> failure = reply.text;
+    if (!reply.failed()) failure = cluster ? take_slots(guide, reply) : take_primary(reply);
+    if (!failure) {
+      finish_discovery("no node serves the slot");
+      return;
+    }
+    ++next_guide_;
+    if (tries_left > 1) {
+      ask_guide(tries_left - 1);
+    } else {
+      finish_discovery((cluster ? "node " : "sentinel ") + guide.name() + ": " + *failure);
+    }
+  });
+}
+
+std::optional<std::string> Client::take_primary(const Reply& reply) {
+  const int64_t port = std::strtol(reply[1].text.c_str(), nullptr, 10);
+  if (!is_port(port)) return "knows no master \"" + base::printable(settings_.master) + '"';
+  Connection* old_primary = owners_[0];
+  set_owners({&server_at({reply[0].text, static_cast<uint16_t>(port)})});
+  if (old_primary != nullptr && old_primary != owners_[0]) old_primary->close("failed over");
+  return std::nullopt;
+}
+
+std::optional<std::string> Client::take_slots(const Connection& guide, const Reply& reply) {
+  if (reply.items.empty()) return "knows of no assigned slots";
+  std::vector<Connection*> owners(cluster_slots);
+  for (const Reply& range : reply.items) {
+    const int64_t first = range[0].integer;
+    const int64_t last = range[1].integer;
+    const std::string& host = range[2][0].text;  // Empty: the same as the node that was asked.
+    const int64_t port = range[2][1].integer;
+    if (first < 0 || first > last || last >= cluster_slots || !is_port(port)) {
+      return "sent a malformed slot map";
+    }
+    Connection& owner =
+        server_at({host.empty() ? guide.endpoint().host : host, static_cast<uint16_t>(port)});
+    std::fill(owners.begin() + first, owners.begin() + last + 1, &owner);
+    if (std::ranges::find(guides_, &owner) == guides_.end()) guides_.push_back(&owner);
+  }
+  set_owners(std::move(owners));
+  return std::nullopt;
+}
+
+void Client::set_owners(std::vector<Connection*> owners) {
+  if (owners == owners_) return;
+  owners_ = std::move(owners);
+  ++routes_version_;
+}
+
+void Client::finish_discovery(const std::string& failure) {
+  discovering_ = false;
+  discovered_at_ = std::chrono::steady_clock::now();
+  discover_at_ = discovered_at_ + (sentinels_.empty() ? cluster_interval : sentinel_interval);
+  for (const RequestPtr& request : std::exchange(unrouted_, {})) {
+    if (Connection* owner = owner_of(request->command.slot)) {
+      dispatch(*owner, request);
+    } else {
+      completions_.emplace_back(std::move(request->on_reply), Reply::lost(failure));
+    }
+  }
+}
+
+void Client::forget_unused_servers() {
+  servers_.remove_if([this](Connection& server) {
+    const bool configured =
+        std::ranges::find(settings_.addresses, server.endpoint()) != settings_.addresses.end();
+    if (configured || !server.idle() || std::ranges::find(owners_, &server) != owners_.end()) {
+      return false;
+    }
+    std::erase(guides_, &server);
+    return true;
+  });
+}
+
+}  // namespace headgate::redis
