@@ -1,1 +1,1 @@
-limit_dep = declare_dependency(include_directories: headers)
+limit_dep = declare_dependency(dependencies: base_dep)

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "headgate/base/hash.hpp"
+#include "headgate/base/time.hpp"
+#include "headgate/limit/entry.hpp"
+#include "headgate/limit/quota.hpp"
+
+namespace headgate::limit {
+
+class Account;
+class Ledger;
+struct Worker;
+
+/// One exact rule's part in a request.
+struct Question {
+  const Quota* quota = nullptr;
+  Key key;
+  uint32_t cost = 1;
+  bool charge = true;  ///< False after check().
+};
+
+using WaitId = uint32_t;
+
+/// One worker's way to the host's counts. No call allocates, throws or waits for I/O.
+///
+/// For several rules, reserve() each in turn. An admission is already charged, so to commit is to
+/// do nothing; if a later rule refuses, refund() the earlier ones and take the longest wait() of
+/// all.
+///
+/// If none refuses and some say `ask`, refund() the others and ask() about those. When next_woken()
+/// gives the cookie, go through the rules again with resume() in place of reserve() or check() for
+/// the exact ones, refund() as before if one refuses, and then end_wait().
+class Core {
+ public:
+  Core(Ledger& ledger, unsigned worker);
+
+  void prefetch(uint64_t hash) const {
+    if (!occupied_.empty()) __builtin_prefetch(&pairs_[hash & pair_mask_]);
+    __builtin_prefetch(&lines_[base::reduce(hash, line_count_)], 1);
+  }
+
+  /// Charges `cost`, which is at least 1, if the key has that much.
+  Outcome reserve(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
+  /// Undoes an admission, with the arguments that made it. Does nothing for other outcomes.
+  void refund(const Quota& quota, const Key& key, uint32_t cost, base::Now now, Outcome outcome);
+
+  /// What reserve() would say, without the charge: for a rule that a response charges later.
+  Outcome check(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
+  /// Charges a ticket's cost whether or not the key has that much.
+  void charge(const Ticket& ticket, base::Now now);
+  /// Ends what an `open` quota admitted.
+  void release(const Ticket& ticket, base::Now now);
+
+  /// The time until reserve() would admit, as far as this host knows; zero if it would now. Makes
+  /// no entry, and in a flood touches no shared memory.
+  base::Duration wait(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
+  /// After an admission, for quota headers. Divides, so call it only when they are wanted.
+  Standing standing(const Quota& quota, const Key& key, base::Now now);
+
+  /// Sends the questions to the store. None: there is no room to wait, so use unanswered().
+  std::optional<WaitId> ask(std::span<const Question> questions, uint32_t cookie, base::Now now);
+  /// Decides by `on_failure`, for a request that cannot wait. Never says `ask`.
+  Outcome unanswered(const Question& question, base::Now now);
+  /// The cookie of a wait whose answers or time-out have come; each is given once.
+  std::optional<uint32_t> next_woken(base::Now now);
+  /// The store's verdict, or that of `on_failure`. Says `ask` only for a question that was not part
+  /// of the wait, as after a reload.
+  Outcome resume(WaitId wait, const Question& question, base::Now now);
+  /// Also cancels. Whatever the store admitted and resume() did not collect is refunded.
+  void end_wait(WaitId wait);
+  /// True while answers may come, for which next_woken() must be polled.
+  [[nodiscard]] bool waiting() const;
+
+  /// Between bursts, and by next_deadline(): gives idle tokens back and follows clears.
+  void tick(base::Now now);
+  [[nodiscard]] base::Instant next_deadline() const;
+
+ private:
+  /// Tokens drawn from the host's bucket, or a note of when that bucket next admits.
+  struct Slot {
+    uint64_t hash = 0;
+    int64_t expires_ns = 0;
+    /// With tokens: when a bucket that had seen only their use would be full again, in the bucket's
+    /// units from `expires_ns`. In a note: the time from which the key admits.
+    int64_t mark = 0;
+    int32_t tokens = 0;  ///< In a note: minus the cost that it is about.
+    uint16_t quota = 0;
+    bool listed = false;  ///< In `occupied_`.
+  };
+  struct alignas(64) Pair {
+    std::array<Slot, 2> slots;
+  };
+  /// The rest of a slot that holds tokens.
+  struct Lease {
+    State state = 0;  ///< The host's, when they were drawn.
+    int64_t drawn_ns = 0;
+    int32_t drawn = 0;
+    uint32_t elsewhere = 0;  ///< What other cores held.
+  };
+
+  Slot& slot_for(uint64_t hash) {
+    auto& slots = pairs_[hash & pair_mask_].slots;
+    return slots[slots[1].hash == hash ? 1 : 0];
+  }
+  bool reserve_plain(const Quota& quota, uint64_t hash, uint32_t cost, int64_t now_ns);
+  Outcome decide(const Question& question, base::Now now, bool store_failed);
+  Slot* current(const Quota& quota, uint64_t hash, base::Now now);
+  Slot* claim(const Quota& quota, uint64_t hash, int64_t expires_ns, base::Now now);
+  Lease& lease_of(const Slot& slot);
+  void draw(Account& account, const Question& question, int64_t wanted, base::Now now);
+  void note(const Question& question, base::Duration wait, base::Now now);
+  int64_t settle(Slot& slot, Account& account);
+  void vacate(Slot& slot, base::Now now);
+  void vacate(uint64_t hash, base::Now now);
+
+  Line* lines_;
+  uint64_t line_count_;
+  uint64_t pair_mask_;
+  std::vector<Pair> pairs_;
+  std::vector<Slot*> occupied_;
+  std::vector<Lease> leases_;
+  Ledger& ledger_;
+  Worker& worker_;
+  int64_t next_sweep_ns_ = 0;
+  uint32_t clears_seen_ = 0;
+};
+
+inline Outcome Core::reserve(const Quota& quota, const Key& key, uint32_t cost, base::Now now) {
+  const int64_t now_ns = now.mono.time_since_epoch().count();
+  Slot* slot = occupied_.empty() ? nullptr : &slot_for(key.hash);
+  if (slot == nullptr || slot->hash != key.hash) {
+    if (quota.plain && reserve_plain(quota, key.hash, cost, now_ns)) {
+      return {.source = Outcome::Source::host};
+    }
+  } else if (slot->quota == quota.index && now_ns < slot->expires_ns) [[likely]] {
+    if (slot->tokens >= int64_t{cost}) [[likely]] {
+      slot->tokens -= static_cast<int32_t>(cost);
+      // Unsigned, since a clock that is far behind may wrap it; that errs toward refusing.
+      const auto at = static_cast<int64_t>(static_cast<uint64_t>(now_ns - slot->expires_ns) *
+                                           static_cast<uint64_t>(quota.lease_count));
+      slot->mark = std::max(slot->mark, std::min<int64_t>(at, 0)) + cost * quota.lease_period;
+      return {.source = Outcome::Source::host};
+    }
+    if (slot->tokens < 0 && cost >= -int64_t{slot->tokens} && now_ns < slot->mark) {
+      return {base::Duration(slot->mark - now_ns), Outcome::Status::refused};
+    }
+  }
+  return decide({&quota, key, cost}, now, false);
+}
+
+/// Admits a key that is in its first line and is not hot. False leaves the matter to decide().
+inline bool Core::reserve_plain(const Quota& quota, uint64_t hash, uint32_t cost, int64_t now_ns) {
+  auto& entries = lines_[base::reduce(hash, line_count_)].entries;
+  Entry& entry = entries[entries[1].hash.load(std::memory_order_relaxed) == hash ? 1 : 0];
+  if (entry.hash.load(std::memory_order_relaxed) != hash) return false;
+
+  const uint16_t before = entry.lock();
+  const uint16_t after = flag::visited(before, now_ns);
+  const Wide drained = Wide{now_ns} * quota.rate.count;
+  const Wide full_at = std::max(entry.state, drained) + Wide{cost} * quota.rate.period_ns;
+  const bool admitted = entry.hash.load(std::memory_order_relaxed) == hash &&
+                        entry.quota == quota.index && entry.extra == 0 &&
+                        (after & flag::hot) != flag::hot && (after & flag::refused) == 0 &&
+                        full_at - drained <= quota.rate.depth;
+  if (admitted) entry.state = full_at;
+  entry.unlock(admitted ? after : before);
+  return admitted;
+}
+
+}  // namespace headgate::limit
