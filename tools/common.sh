@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Sourced by the scripts beside it. Moves to the top of the checkout.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Debian's own tools go first, since they are the ones that see Debian's Python packages.
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH
+
+fail() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# usage STATUS: prints the comment at the top of the calling script, and exits.
+usage() {
+  sed -n '2,/^$/s/^# \?//p' "tools/${0##*/}" >&$(($1 == 0 ? 1 : 2))
+  exit "$1"
+}
+
+step() {
+  printf '\n== %s\n' "$*"
+}
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    command -v sudo >/dev/null || fail "this needs root, and there is no sudo; run it as root"
+    sudo "$@"
+  fi
+}
+
+# configure FOLDER [OPTION...]: sets a build folder up, or gives an existing one these options.
+configure() {
+  local again=() output
+  if [[ -f $1/build.ninja ]]; then again=(--reconfigure); fi
+  output=$(meson setup "${again[@]}" "$@" 2>&1) || fail "meson setup $1 failed:"$'\n'"$output"
+}
+
+# Unoptimised, because these builds are for checking and optimising them takes far longer.
+configure_with_clang() {
+  CC=clang-19 CXX=clang++-19 configure "$@" -Dbuildtype=custom -Doptimization=0 -Ddebug=false \
+    -Db_ndebug=false -Db_lundef=false
+}
+
+# compile FOLDER [TARGET...]: one job a core. ninja's default adds two, which only costs memory.
+compile() {
+  meson compile -j "$(nproc)" -C "$@"
+}
