@@ -13,7 +13,7 @@ namespace headgate::config {
 /// The server ports on which a rule counts.
 struct Coverage {
   bool every_port = false;
-  std::vector<uint16_t> ports;  ///< Sorted. Empty without `every_port`: the rule never fires.
+  std::vector<uint16_t> ports;  ///< Sorted. With `every_port`, the ports that are left out.
 };
 Coverage coverage(const Config& config, const Rule& rule);
 

@@ -196,6 +196,7 @@ struct Config {
   Plans plans;
   Response response;
   std::vector<Rule> rules;
+  std::vector<std::string> remarks;  ///< Settings that were given but cannot take effect.
 };
 
 }  // namespace headgate::config

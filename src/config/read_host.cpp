@@ -1,0 +1,188 @@
+// The sections that describe this host: its ports, cores, tables and sockets.
+#include <fmt/core.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/un.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "headgate/base/ascii.hpp"
+#include "headgate/config/bounds.hpp"
+#include "headgate/config/units.hpp"
+#include "sections.hpp"
+#include "text.hpp"
+
+namespace headgate::config {
+namespace {
+
+std::string parse_interface(std::string_view name) {
+  // The kernel's dev_valid_name(), less what would end a DPDK device argument.
+  if (name.size() >= IFNAMSIZ || !is_printable(name) || name.find_first_of(" /:,=") != name.npos) {
+    throw base::BadInput("expected an interface as `ip link` names it, such as eth0");
+  }
+  return std::string(name);
+}
+
+std::string parse_pci_address(std::string_view text) {
+  std::string address = base::to_lower(text);
+  if (std::ranges::count(address, ':') == 1) address.insert(0, "0000:");
+  std::string shape = address;
+  std::ranges::replace_if(
+      shape, [](char c) { return base::is_digit(c) || (c >= 'a' && c <= 'f'); }, '0');
+  if (shape != "0000:00:00.0" && shape != "00000:00:00.0") {
+    throw base::BadInput("expected an address as `lspci -D` shows it, such as \"0000:3b:00.1\"");
+  }
+  return address;
+}
+
+Port read_port(const Value& value) {
+  if (!value.is_mapping()) return {Port::Kind::af_xdp, value.parsed(parse_interface)};
+  const Fields fields(value, {"interface", "driver", "pci", "vdev"});
+  const auto interface = fields.find("interface");
+  const auto pci = fields.find("pci");
+  const auto vdev = fields.find("vdev");
+  const auto driver = fields.find("driver");
+  if (interface.has_value() + pci.has_value() + vdev.has_value() != 1) {
+    value.fail("give exactly one of interface, pci and vdev");
+  }
+  if (driver && !interface) driver->fail("only an interface has a choice of driver; remove it");
+  if (pci) return {Port::Kind::pci, pci->parsed(parse_pci_address)};
+  if (vdev) return {Port::Kind::vdev, vdev->text()};
+  const Port::Kind kind = driver ? driver->word<Port::Kind>() : Port::Kind::af_xdp;
+  if (kind > Port::Kind::af_packet) driver->reject("use af_xdp or af_packet");
+  return {kind, interface->parsed(parse_interface)};
+}
+
+/// "3", or "2-5" as taskset has it.
+std::pair<uint64_t, uint64_t> parse_cpu_range(std::string_view text) {
+  const size_t dash = text.find('-');
+  const uint64_t first = parse_number(text.substr(0, dash));
+  const uint64_t last = dash == text.npos ? first : parse_number(text.substr(dash + 1));
+  if (first > last || last >= CPU_SETSIZE) {
+    throw base::BadInput(
+        fmt::format("expected a CPU id below {}, or a range such as 2-5", CPU_SETSIZE));
+  }
+  return {first, last};
+}
+
+bool lists(const std::vector<uint16_t>& sorted_ports, uint16_t port) {
+  return std::ranges::binary_search(sorted_ports, port);
+}
+
+}  // namespace
+
+Endpoint parse_endpoint(std::string_view text, std::optional<uint16_t> default_port) {
+  const bool bracketed = text.starts_with('[') && text.find(']') != text.npos;
+  const std::string_view host =
+      bracketed ? text.substr(1, text.find(']') - 1) : text.substr(0, text.find(':'));
+  const std::string_view rest = text.substr(host.size() + (bracketed ? 2 : 0));
+  uint16_t port = rest.empty() ? default_port.value_or(0) : 0;
+  if (rest.starts_with(':')) {
+    const char* end = rest.data() + rest.size();
+    if (std::from_chars(rest.data() + 1, end, port).ptr != end) port = 0;
+  }
+  if (port == 0 || !(bracketed ? base::parse_address(host).has_value() : is_token(host))) {
+    throw base::BadInput("expected HOST:PORT, with an IPv6 address in brackets");
+  }
+  return {std::string(host), port};
+}
+
+std::string parse_socket_path(std::string_view path) {
+  constexpr size_t longest = sizeof(sockaddr_un::sun_path) - 1;
+  if (path.size() > longest) {
+    throw base::BadInput(fmt::format("a socket's path has at most {} bytes", longest));
+  }
+  return std::string(path);
+}
+
+Ports read_ports(const Value& value) {
+  const Fields fields(value, {"outside", "inside", "on_exit"});
+  Ports ports;
+  ports.outside = read_port(fields.require("outside", "{interface: eth0}"));
+  const Value inside = fields.require("inside", "{interface: eth1}");
+  ports.inside = read_port(inside);
+  if (ports.inside.name == ports.outside.name) {
+    inside.fail("is the same device as outside; a bridge needs two");
+  }
+  if (const auto v = fields.find("on_exit")) ports.on_exit = v->word<Ports::OnExit>();
+  return ports;
+}
+
+Dpdk read_dpdk(const Value& value) {
+  const Fields fields(value, {"mtu", "descriptors", "eal_args"});
+  Dpdk dpdk;
+  if (const auto v = fields.find("mtu")) dpdk.mtu = v->number(576, 16'000);
+  if (const auto v = fields.find("descriptors")) dpdk.descriptors = v->number(64, 32'768);
+  if (const auto v = fields.find("eal_args")) {
+    for (const Value& item : v->items()) dpdk.eal_args.push_back(item.text());
+  }
+  return dpdk;
+}
+
+std::vector<unsigned> read_workers(const Value& value) {
+  std::vector<unsigned> cpus;
+  for (const Value& item : value.items()) {
+    const auto [first, last] = item.parsed(parse_cpu_range);
+    for (uint64_t cpu = first; cpu <= last; ++cpu) {
+      if (std::ranges::find(cpus, cpu) != cpus.end()) {
+        item.fail(fmt::format("CPU {} is listed twice; each worker needs its own", cpu));
+      }
+      if (cpus.size() == max_workers)
+        item.fail(fmt::format("more than the limit of {} workers", max_workers));
+      cpus.push_back(cpu);
+    }
+  }
+  return cpus;
+}
+
+Endpoint read_metrics(const Value& value) {
+  return value.parsed([](const std::string& text) {
+    // A port alone stays private. ":9464" is every address, as Prometheus's exporters have it.
+    if (std::ranges::all_of(text, base::is_digit)) return parse_endpoint("127.0.0.1:" + text, {});
+    return parse_endpoint(text.starts_with(':') ? "0.0.0.0" + text : text, {});
+  });
+}
+
+Tables read_tables(const Value& value) {
+  constexpr uint64_t max_entries = 1'000'000'000;
+  const Fields fields(value, {"connections", "keys", "idle", "on_full"});
+  Tables tables;
+  if (const auto v = fields.find("connections")) tables.connections = v->number(1, max_entries);
+  if (const auto v = fields.find("keys")) tables.keys = v->number(1, max_entries);
+  if (const auto v = fields.find("idle"))
+    tables.idle = v->duration(std::chrono::seconds(1), max_period);
+  if (const auto v = fields.find("on_full")) tables.on_full = v->word<Tables::OnFull>();
+  return tables;
+}
+
+Inspect read_inspect(const Value& value) {
+  const Fields fields(value, {"http", "tls", "proxy_protocol", "max_head", "opaque"});
+  Inspect inspect;
+  const auto http = fields.find("http");
+  const auto tls = fields.find("tls");
+  if (http) inspect.http = read_port_list(*http);
+  if (tls) inspect.tls = read_port_list(*tls);
+  // A default gives way to a port that the file puts in the other list.
+  if (!tls) std::erase_if(inspect.tls, [&](uint16_t port) { return lists(inspect.http, port); });
+  if (!http) std::erase_if(inspect.http, [&](uint16_t port) { return lists(inspect.tls, port); });
+  for (const uint16_t port : inspect.tls) {
+    if (lists(inspect.http, port))
+      tls->fail(fmt::format("port {} is also in inspect.http; keep it in one", port));
+  }
+  if (const auto v = fields.find("proxy_protocol")) {
+    inspect.proxy_protocol = read_port_list(*v);
+    for (const uint16_t port : inspect.proxy_protocol) {
+      if (!lists(inspect.http, port) && !lists(inspect.tls, port)) {
+        v->fail(
+            fmt::format("port {} is not inspected; add it to inspect.http or inspect.tls", port));
+      }
+    }
+  }
+  if (const auto v = fields.find("max_head"))
+    inspect.max_head = v->size(256, Inspect::max_head_limit);
+  if (const auto v = fields.find("opaque")) inspect.opaque = v->word<Inspect::Opaque>();
+  return inspect;
+}
+
+}  // namespace headgate::config
