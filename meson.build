@@ -35,6 +35,13 @@ subdir('tools')
 
 # Declared here so that the programs appear at the top of the build folder.
 headgate = executable('headgate', headgate_sources, dependencies: headgate_needs, install: true)
+headgatectl = executable(
+  'headgatectl',
+  headgatectl_sources,
+  dependencies: headgatectl_needs,
+  override_options: ['optimization=1'],
+  install: true,
+)
 
 if get_option('tests')
   subdir('tests')

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+
+#include "headgate/config/config.hpp"
+
+namespace headgate::control {
+
+class Listener;
+class LogFile;
+
+/// The sockets and the file that a configuration names. They are opened before anything is changed,
+/// so that a start or reload which cannot have them leaves the traffic alone.
+struct Outlets {
+  std::shared_ptr<Listener> control_socket;
+  std::shared_ptr<Listener> metrics;      ///< May be null.
+  std::shared_ptr<LogFile> decision_log;  ///< May be null.
+};
+
+/// Starts no thread. Throws base::Failure.
+Outlets open_outlets(const config::Config& config);
+/// The same, but shares whatever is still as `before` had it.
+Outlets open_outlets(const config::Config& config, const config::Config& before, Outlets open);
+
+}  // namespace headgate::control

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <vector>
+
+#include "headgate/bpf/drops.hpp"
+#include "headgate/dpdk/dataplane.hpp"
+#include "headgate/engine/stats.hpp"
+
+namespace headgate::control {
+
+/// The dataplane's figures as plain values, so that this part runs and is tested without DPDK.
+struct WireReport {
+  dpdk::PortReport outside;
+  dpdk::PortReport inside;
+  std::vector<dpdk::WorkerReport> workers;
+  std::vector<const engine::Stats*> engines;
+  dpdk::BufferReport buffers;
+  bpf::Drops xdp_drops;
+};
+
+}  // namespace headgate::control
