@@ -1,1 +1,12 @@
-http_dep = declare_dependency(include_directories: headers)
+http_dep = declare_dependency(
+  dependencies: base_dep,
+  link_with: static_library(
+    'http',
+    files(
+      'body.cpp', 'credentials.cpp', 'fields.cpp', 'forwarded.cpp', 'head_end.cpp',
+      'proxy_protocol.cpp', 'request.cpp', 'request_builder.cpp', 'response.cpp', 'scan_form.cpp',
+      'target.cpp',
+    ),
+    dependencies: base_dep,
+  ),
+)

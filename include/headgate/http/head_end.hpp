@@ -11,11 +11,13 @@ namespace headgate::http {
 /// It agrees with the scans, also on bare LF, leading empty lines and HTTP/0.9.
 class HeadEnd {
  public:
-  static HeadEnd of_request();
+  HeadEnd() = default;  ///< Of a request.
+  static HeadEnd of_request() { return {}; }
   static HeadEnd of_response();
 
   /// How many bytes of `piece` complete the head, or nothing if the head goes on. A request's first
-  /// line ends the head when it is HTTP/0.9, or cannot be a request line at all.
+  /// line ends the head when it is HTTP/0.9, or cannot be a request line at all. Exactly then
+  /// would a scan of all that was fed stop saying `incomplete`. Start anew for the next head.
   std::optional<size_t> feed(std::string_view piece);
 
  private:

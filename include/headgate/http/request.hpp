@@ -8,9 +8,6 @@
 
 namespace headgate::http {
 
-/// The longest head that the scans read. A longer one stays incomplete.
-constexpr uint32_t max_head_bytes = 1 << 20;
-
 /// Where a head's field lines start, as offsets from `base`. Read it through fields.hpp.
 struct FieldIndex {
   /// Lines past this many, or past 64 KiB, are found by reading on from the last indexed one.
@@ -50,7 +47,8 @@ enum class Scan : uint8_t {
   http2,       ///< The first line of the HTTP/2 preface.
 };
 
-/// Reads the head at the start of `bytes`, in place. Reads nothing outside `bytes`.
+/// Reads the head at the start of `bytes`, in place. Reads nothing outside `bytes`, which
+/// must be under 4 GiB.
 Scan scan_request(std::string_view bytes, RequestHead& head);
 
 /// Whether a segment met in the middle of a stream could begin a request: any empty lines, then a

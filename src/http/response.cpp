@@ -1,0 +1,50 @@
+#include "headgate/http/response.hpp"
+
+#include "outline.hpp"
+#include "portable_scan.hpp"
+#include "response_fields.hpp"
+#include "text.hpp"
+
+namespace headgate::http {
+namespace {
+
+/// The code in a status line that ends in LF, or zero. The reason phrase may be missing.
+uint16_t status_of_line(std::string_view line) {
+  if (!take_until(line, ' ').starts_with("HTTP/1.")) return 0;
+  line = base::trim(line);
+  return line.size() > 3 && !is_visible(line[3]) ? parse_status(line.data()) : 0;
+}
+
+}  // namespace
+
+Scan scan_any_response(std::string_view bytes, bool answers_head, ResponseHead& head) {
+  Place place = Place::before_status_line;
+  head.size = advance(place, bytes);
+  if (!is_final(place)) return Scan::incomplete;
+  if (place == Place::broken) return Scan::malformed;
+
+  std::string_view lines = skip_line_ends(bytes.substr(0, head.size));
+  head.status = status_of_line(take_line(lines));
+  if (head.status == 0) return Scan::malformed;
+
+  ResponseFields fields;
+  std::string_view line = take_line(lines);
+  for (; !lines.empty(); line = take_line(lines)) fields.read(line);
+  head.fields_end = head.size - line.size();
+  return fields.finish(answers_head, head);
+}
+
+bool has_field(std::string_view head, std::string_view name) {
+  std::string_view lines = skip_line_ends(head);
+  take_line(lines);
+  for (auto line = take_line(lines); !line.empty() && !is_empty_line(line);
+       line = take_line(lines)) {
+    if (line.size() > name.size() && line[name.size()] == ':' &&
+        base::equal_ignoring_case(line.substr(0, name.size()), name)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace headgate::http
