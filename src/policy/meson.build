@@ -1,1 +1,35 @@
-policy_dep = declare_dependency(include_directories: headers)
+policy_needs = [base_dep, config_dep, http_dep, tls_dep, limit_dep, dependency('libhs', include_type: 'system')]
+policy_dep = declare_dependency(
+  dependencies: policy_needs,
+  link_with: static_library(
+    'policy',
+    files(
+      'ban_list.cpp',
+      'ban_table.cpp',
+      'clause.cpp',
+      'clause_index.cpp',
+      'conclusion.cpp',
+      'glob.cpp',
+      'host.cpp',
+      'inspection.cpp',
+      'journal.cpp',
+      'key_reader.cpp',
+      'matcher.cpp',
+      'path_trie.cpp',
+      'plan_book.cpp',
+      'plan_cache.cpp',
+      'policy.cpp',
+      'record.cpp',
+      'regex_set.cpp',
+      'replies.cpp',
+      'rulebook.cpp',
+      'selector.cpp',
+      'strikes.cpp',
+      'top_clients.cpp',
+      'verdict.cpp',
+      'waits.cpp',
+      'worker.cpp',
+    ),
+    dependencies: policy_needs,
+  ),
+)

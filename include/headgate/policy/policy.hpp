@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -11,12 +13,17 @@
 #include <vector>
 
 #include "headgate/base/hash.hpp"
+#include "headgate/limit/store.hpp"
 #include "headgate/policy/bans.hpp"
 #include "headgate/policy/decision.hpp"
 #include "headgate/policy/inspection.hpp"
 #include "headgate/policy/plan_lookups.hpp"
 #include "headgate/policy/record.hpp"
 #include "headgate/policy/stats.hpp"
+
+namespace headgate::limit {
+class Fleet;
+}
 
 namespace headgate::policy {
 
@@ -29,8 +36,31 @@ struct PortUse {
   bool packets : 1 = false;      ///< A rule may count its packets or bytes.
 };
 
+/// One rule that applies to a request. Only the policy reads it.
+struct Hit {
+  enum class Basis : uint8_t {
+    key,
+    address,       ///< It stands in for a missing or unknown key.
+    missing,       ///< The request is refused for want of a key.
+    plan_unknown,  ///< Only the store knows the key's plan.
+    skipped,
+  };
+
+  uint64_t bucket;
+  uint64_t plan_key;
+  uint32_t rule;
+  uint16_t plan;
+  Basis basis;
+};
+
 /// A request's matching rules and keys, worked out ahead so that their buckets are in the cache.
-struct Prepared {};
+/// It needs no clearing between uses.
+struct Prepared {
+  base::Address client;
+  uint32_t count;  ///< If `hits` cannot hold them, decide() finds them again.
+  bool behind_proxy;
+  std::array<Hit, 4> hits;
+};
 
 /// The most that Decider::render_reply() or render_quota() writes.
 constexpr size_t max_reply_bytes = 12 << 10;
@@ -40,16 +70,21 @@ class Decider {
  public:
   /// Between bursts, and at least every 100 ms: takes up a reload and does timed work.
   /// References from config() and any Prepared last until the next call.
-  void refresh(base::Now now);
+  void refresh(base::Now now) {
+    if (now.mono >= due_ || notices_->load(std::memory_order_relaxed) != notices_seen_)
+      catch_up(now);
+  }
   [[nodiscard]] base::Instant next_deadline() const;
 
-  [[nodiscard]] const config::Config& config() const;
-  [[nodiscard]] uint64_t generation() const;  ///< Changes with each reload.
-  [[nodiscard]] PortUse port_use(uint16_t port) const;
-  [[nodiscard]] bool is_trusted_proxy(base::Address peer) const;
+  [[nodiscard]] const config::Config& config() const { return *config_; }
+  [[nodiscard]] uint64_t generation() const { return generation_; }  ///< Changes with each reload.
+  [[nodiscard]] PortUse port_use(uint16_t port) const { return port_uses_[port]; }
+  [[nodiscard]] bool is_trusted_proxy(base::Address peer) const { return trusted_->contains(peer); }
 
   /// False, cheaply, while nothing is denied or banned.
-  [[nodiscard]] bool blocks_anyone() const;
+  [[nodiscard]] bool blocks_anyone() const {
+    return denies_ || ban_count_->load(std::memory_order_relaxed) != 0;
+  }
   [[nodiscard]] Block block(base::Address source, base::Now now) const;
 
   /// Changes and counts nothing. Ignores `cookie`, `proven` and `may_hold`.
@@ -59,7 +94,11 @@ class Decider {
 
   /// The cookie of a waiting request whose answer or time-out has come; each is given once.
   /// The caller then brings the same request to resume(), which may wait anew, or cancels it.
-  std::optional<uint32_t> next_woken(base::Now now);
+  std::optional<uint32_t> next_woken(base::Now now) {
+    return waiting_ == 0 ? std::nullopt : find_woken(now);
+  }
+  /// True while an answer from Redis may come at any moment.
+  [[nodiscard]] bool waiting() const { return waiting_ != 0; }
   Decision resume(const Request& request, WaitId wait, base::Now now);
   void cancel(WaitId wait);
 
@@ -72,7 +111,31 @@ class Decider {
   /// Header lines for a backend's response, less those that its head already has.
   size_t render_quota(const Reply& reply, std::string_view response_head,
                       std::span<char, max_reply_bytes> out) const;
+
+  Decider(const Decider&) = delete;
+  Decider& operator=(const Decider&) = delete;
+
+ private:
+  friend class Worker;  // Every Decider is one. Only what the inline methods read is here.
+
+  Decider() = default;
+  ~Decider() = default;
+  void catch_up(base::Now now);
+  std::optional<uint32_t> find_woken(base::Now now);
+
+  base::Instant due_ = base::Instant::min();
+  const std::atomic<uint32_t>* notices_ = nullptr;  // Counts reloads and clears.
+  const std::atomic<uint32_t>* ban_count_ = nullptr;
+  const config::Config* config_ = nullptr;
+  const PortUse* port_uses_ = nullptr;
+  const base::PrefixSet* trusted_ = nullptr;
+  uint64_t generation_ = 0;
+  uint32_t notices_seen_ = 0;
+  uint32_t waiting_ = 0;
+  bool denies_ = false;
 };
+
+struct Host;
 
 /// Asks the store for an API key's plan, and may block. None if it has none.
 using PlanSource = std::function<std::optional<std::string>(std::string_view api_key)>;
@@ -108,7 +171,7 @@ class Policy {
   [[nodiscard]] Stats stats() const;
   [[nodiscard]] Top top(size_t count) const;
   /// The next refusal for `decision_log`; there are none without that setting. Each worker keeps
-  /// at most 1,000 a second. For one thread only.
+  /// a few thousand a second at most. For one thread only.
   bool next_refusal(StoredRecord& record);
 
   // `key` is an address, an API key or the like; the parts of a compound key are joined by commas.
@@ -131,10 +194,15 @@ class Policy {
   /// What changed since the last call; the first gives everything. For one mirror only.
   BlockChanges take_block_changes();
 
+  // For the thread that talks to Redis. A queued look-up also rings Fleet::wake().
   PlanLookups& plan_lookups();
+  limit::Fleet& fleet();
+  /// What the store calls a key that is written as for clear(). None for a local rule, and two
+  /// where the text could be a key or the address that stands in for one.
+  [[nodiscard]] std::vector<limit::Name> shared_names(std::string_view rule,
+                                                      std::string_view key) const;
 
  private:
-  struct Host;
   std::unique_ptr<Host> host_;
 };
 

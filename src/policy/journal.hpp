@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "events.hpp"
+#include "headgate/base/ring.hpp"
+#include "headgate/policy/record.hpp"
+#include "strikes.hpp"
+#include "top_clients.hpp"
+
+namespace headgate::policy {
+
+/// Picks every event while they are few, and else an even sample of a bounded size each tick.
+class Sampler {
+ public:
+  explicit Sampler(uint32_t picks_per_tick) : picks_per_tick_(picks_per_tick) {}
+
+  /// Counts an event. If it is picked, take() must follow.
+  bool picks() { return --countdown_ == 0; }
+  /// How many events the picked one stands for.
+  uint32_t take(uint64_t random);
+  void tick();
+
+ private:
+  uint32_t countdown_ = 1;
+  uint32_t gap_ = 1;     // What the countdown started from.
+  uint32_t stride_ = 1;  // The mean gap.
+  uint32_t picks_ = 0;
+  uint32_t picks_per_tick_;
+  uint64_t events_ = 0;  // In this tick.
+};
+
+/// What a worker tells the control thread: counters, and bounded rings.
+struct Journal {
+  static constexpr base::Duration tick = std::chrono::milliseconds(100);
+
+  std::array<base::Counter, 3> requests;  ///< By verdict.
+  Events events;
+  base::Ring<ClientSample> clients{2048};
+  base::Ring<Strike> strikes{1 << 14};
+  base::Ring<StoredRecord> refusals{1024};
+};
+
+}  // namespace headgate::policy

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "headgate/base/counter.hpp"
+#include "headgate/limit/host.hpp"
+#include "headgate/policy/policy.hpp"
+#include "key_reader.hpp"
+#include "matcher.hpp"
+#include "plan_book.hpp"
+#include "replies.hpp"
+
+namespace headgate::policy {
+
+/// One worker's counts for one rule.
+struct alignas(64) RuleCounters {
+  base::Counter matched;
+  base::Counter refused;
+  base::Counter delayed;
+};
+
+/// A rule's limit, or its limit under one plan.
+struct Allowance {
+  const limit::Quota* quota = nullptr;  ///< Null: unlimited.
+  uint32_t reply_quota = Reply::no_quota;
+};
+
+struct CompiledRule {
+  CompiledRule(const config::Rule& rule, const std::string& identity, const base::Hasher& hasher);
+
+  [[nodiscard]] const KeyReader& reader(Hit::Basis basis) const {
+    return basis == Hit::Basis::address ? address_key : key;
+  }
+
+  std::vector<Allowance> allowances;         ///< One, or one for each plan.
+  std::shared_ptr<RuleCounters[]> counters;  ///< One for each worker. A reload hands them on.
+  uint32_t cost;
+  bool by_plan;
+  bool is_plain;  ///< It is enforced, holds no request and needs no ticket.
+  KeyReader key;
+  KeyReader address_key;
+  const config::Rule& settings;
+  uint32_t id;  ///< Of the name.
+};
+
+/// One configuration, compiled. Nothing in it changes, so workers read it without a lock.
+struct Rulebook {
+  /// Takes over the counts of `earlier`. Throws base::BadInput.
+  Rulebook(config::Config source, const Policy::Options& options, limit::Host& buckets,
+           const Rulebook* earlier);
+
+  [[nodiscard]] const CompiledRule* find_rule(std::string_view name) const;
+  /// Never limited by address or banned.
+  [[nodiscard]] bool spares(base::Address address) const {
+    return exempt.contains(address) || trusted.contains(address);
+  }
+
+  std::shared_ptr<const config::Config> config;
+  uint64_t generation;
+  bool has_store;
+  base::PrefixSet trusted;
+  base::PrefixSet exempt;
+  base::PrefixSet deny;
+  std::vector<CompiledRule> rules;
+  std::array<Matcher, 4> matchers;  ///< By Request::Kind.
+  RegexSet regexes;
+  PlanBook plans;
+  Replies replies;
+  std::vector<PortUse> port_uses;
+  std::map<uint32_t, const CompiledRule*> banning_rules;  ///< By id.
+  /// By the index of a quota, also of earlier rulebooks, since a ticket may be older than this one.
+  std::map<uint16_t, std::vector<uint16_t>> charging_statuses;
+};
+
+}  // namespace headgate::policy

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "headgate/base/ring.hpp"
+#include "headgate/limit/core.hpp"
+#include "headgate/policy/decision.hpp"
+#include "plan_cache.hpp"
+
+namespace headgate::policy {
+
+/// One worker's requests that wait for the store: for a plan, or for the verdict of exact rules.
+class Waits {
+ public:
+  Waits(limit::Core& core, PlanCache& plans);
+
+  // None: there is no room.
+  std::optional<WaitId> for_plan(uint64_t key_id, uint32_t cookie, base::Instant deadline);
+  std::optional<WaitId> for_verdicts(std::span<const limit::Question> questions, uint32_t cookie,
+                                     base::Now now);
+
+  /// Takes the answers about plans, and wakes who waited for them.
+  void poll_plans(base::Instant now);
+  std::optional<uint32_t> next_woken(base::Now now);
+  [[nodiscard]] base::Instant next_deadline() const { return plan_deadline_; }
+
+  /// The core's name for a wait for verdicts.
+  [[nodiscard]] std::optional<limit::WaitId> verdicts_of(WaitId wait) const {
+    return slots_[wait].verdicts;
+  }
+  void end(WaitId wait);
+
+ private:
+  static constexpr uint32_t capacity = 8192;
+
+  struct Slot {
+    uint64_t key_id = 0;
+    base::Instant deadline;
+    std::optional<limit::WaitId> verdicts;
+    uint32_t cookie = 0;
+    bool queued = false;  // In `for_plans_` or `woken_`, which then frees it if it has ended.
+    bool ended = false;
+  };
+
+  limit::Core& core_;
+  PlanCache& plans_;
+  std::vector<Slot> slots_{capacity};
+  std::vector<WaitId> free_;
+  std::vector<WaitId> for_plans_;
+  base::Ring<WaitId> woken_{capacity};
+  base::Instant plan_deadline_ = base::never;
+};
+
+}  // namespace headgate::policy
