@@ -1,1 +1,4 @@
 subdir('headgatectl')
+if get_option('tests')
+  subdir('bench/micro')
+endif

@@ -1,5 +1,9 @@
 # NAME.cpp is the target fuzz_NAME, and seeds/NAME holds its first inputs.
 fuzzers = {
+  'client_hello': tls_dep,
+  'proxy_header': http_dep,
+  'request': http_dep,
+  'response': http_dep,
 }
 
 foreach name, parts : fuzzers

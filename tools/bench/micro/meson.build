@@ -1,0 +1,9 @@
+# One file for each stage of the worker's path.
+microbench_sources = files('scan.cpp')
+microbench_needs = [http_dep]
+
+executable(
+  'headgate-microbench',
+  microbench_sources + files('main.cpp'),
+  dependencies: microbench_needs + dependency('benchmark', include_type: 'system'),
+)
