@@ -23,18 +23,6 @@ std::string_view take_word(std::string_view& line) {
   return word;
 }
 
-void set_path(RequestHead& head, std::string_view rest) {
-  size_t size = 0;
-  bool is_normal = true;
-  for (char last = 0; size < rest.size() && rest[size] != '?' && rest[size] != '#'; ++size) {
-    const char c = rest[size];
-    is_normal &= c != '%' && !(last == '/' && (c == '/' || c == '.'));
-    last = c;
-  }
-  head.path = size == 0 ? "/" : rest.substr(0, size);
-  head.path_is_normal = is_normal;
-}
-
 bool is_scheme(std::string_view text) {
   const auto is_letter = [](char c) { return is_capital(c) || (c >= 'a' && c <= 'z'); };
   return !text.empty() && is_letter(text.front()) &&
@@ -83,6 +71,18 @@ bool read_field_lines(std::string_view lines, RequestFields& fields, FieldIndex&
 }
 
 }  // namespace
+
+void set_path(RequestHead& head, std::string_view rest) {
+  size_t size = 0;
+  bool is_normal = true;
+  for (char last = 0; size < rest.size() && rest[size] != '?' && rest[size] != '#'; ++size) {
+    const char c = rest[size];
+    is_normal &= c != '%' && !(last == '/' && (c == '/' || c == '.'));
+    last = c;
+  }
+  head.path = size == 0 ? "/" : rest.substr(0, size);
+  head.path_is_normal = is_normal;
+}
 
 Scan scan_any_request(std::string_view bytes, RequestHead& head) {
   Place place = Place::before_request_line;

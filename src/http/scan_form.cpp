@@ -18,15 +18,6 @@ Scan scan_request_by(std::string_view bytes, RequestHead& head) {
   return scan_any_request(bytes, head);
 }
 
-template <class Vector>
-Scan scan_response_by(std::string_view bytes, bool answers_head, ResponseHead& head) {
-  ResponseFields fields;
-  if (scan_ordinary_response<Vector>(bytes, fields, head)) [[likely]] {
-    return fields.finish(answers_head, head);
-  }
-  return scan_any_response(bytes, answers_head, head);
-}
-
 // Flattening compiles all that these call for their target.
 [[HEADGATE_AVX2, gnu::flatten]] Scan request_avx2(std::string_view bytes, RequestHead& head) {
   return scan_request_by<Avx2>(bytes, head);
@@ -36,14 +27,12 @@ Scan scan_response_by(std::string_view bytes, bool answers_head, ResponseHead& h
   return scan_request_by<Avx512>(bytes, head);
 }
 
+// It serves the AVX-512 form too, since the part of a response that is read is short.
 [[HEADGATE_AVX2, gnu::flatten]] Scan response_avx2(std::string_view bytes, bool answers_head,
                                                    ResponseHead& head) {
-  return scan_response_by<Avx2>(bytes, answers_head, head);
-}
-
-[[HEADGATE_AVX512, gnu::flatten]] Scan response_avx512(std::string_view bytes, bool answers_head,
-                                                       ResponseHead& head) {
-  return scan_response_by<Avx512>(bytes, answers_head, head);
+  if (scan_ordinary_response<Avx2>(bytes, answers_head, head)) [[likely]]
+    return Scan::complete;
+  return scan_any_response(bytes, answers_head, head);
 }
 
 #endif
@@ -90,8 +79,7 @@ Scan scan_request([[maybe_unused]] ScanForm form, std::string_view bytes, Reques
 Scan scan_response([[maybe_unused]] ScanForm form, std::string_view bytes, bool answers_head,
                    ResponseHead& head) {
 #ifdef __x86_64__
-  if (form == ScanForm::avx512) return response_avx512(bytes, answers_head, head);
-  if (form == ScanForm::avx2) return response_avx2(bytes, answers_head, head);
+  if (form != ScanForm::portable) return response_avx2(bytes, answers_head, head);
 #endif
   return scan_any_response(bytes, answers_head, head);
 }

@@ -4,12 +4,12 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <type_traits>
 
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/bytes.hpp"
+#include "headgate/http/fields.hpp"
 
 // Small pieces of syntax that the readers of this part share.
 namespace headgate::http {
@@ -97,16 +97,31 @@ inline bool bears_name(std::string_view line, const char (&lower)[Size]) {
   return starts_as(line, lower) && (line[Size - 1] == ':' || !is_visible(line[Size - 1]));
 }
 
-/// A Content-Length: only digits, and below 2^63 as for nginx.
-constexpr std::optional<uint64_t> parse_length(std::string_view text) {
+constexpr uint64_t bad_length = UINT64_MAX;
+
+/// The value of a Content-Length line at the start of `text` that is spelled the usual way, with
+/// one space, at most 18 digits and CRLF; else bad_length.
+inline uint64_t parse_plain_length(std::string_view text) {
+  constexpr size_t start = std::string_view("content-length: ").size();
+  if (text.size() < start + 3 || text[start - 2] != ':' || text[start - 1] != ' ')
+    return bad_length;
+  const size_t limit = std::min(text.size() - 2, start + 18);
+  uint64_t length = 0;
+  size_t at = start;
+  for (; at < limit && base::is_digit(text[at]); ++at) length = length * 10 + (text[at] - '0');
+  return at > start && text[at] == '\r' && text[at + 1] == '\n' ? length : bad_length;
+}
+
+/// The value of any Content-Length line: only digits, and below 2^63 as for nginx; else bad_length.
+[[gnu::noinline]] inline uint64_t parse_length(std::string_view line) {
   constexpr uint64_t most = INT64_MAX;
+  const std::string_view text = field_value(line, std::string_view("content-length").size());
   uint64_t length = 0;
   for (const char c : text) {
-    if (!base::is_digit(c) || length > most / 10) return std::nullopt;
+    if (!base::is_digit(c) || length > most / 10) return bad_length;
     length = length * 10 + static_cast<uint64_t>(c - '0');
   }
-  if (text.empty() || length > most) return std::nullopt;
-  return length;
+  return text.empty() || length > most ? bad_length : length;
 }
 
 }  // namespace headgate::http

@@ -1,14 +1,14 @@
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
 
 #include "headgate/base/bytes.hpp"
+#include "portable_scan.hpp"
 #include "request_fields.hpp"
-#include "response_fields.hpp"
+#include "status.hpp"
 #include "text.hpp"
 #include "x86_marks.hpp"
 
@@ -16,52 +16,60 @@
 // path. They judge nothing. For any other input they return false, and the portable scan decides.
 namespace headgate::http {
 
-/// Indexes the lines of a head whose only control characters are its CRLFs. Sets bit i of
-/// `notable` if RequestFields must read line i.
+/// Indexes the lines of a head whose only control characters are its CRLFs, and whose first byte
+/// is none. Sets bit i of `notable` if RequestFields must read line i.
 template <class Vector>
 bool index_lines(std::string_view bytes, FieldIndex& index, uint64_t& notable) {
-  constexpr size_t most_indexed_bytes = UINT16_MAX - Vector::block_bytes;
-  const size_t size = std::min(bytes.size(), most_indexed_bytes);
+  bytes = bytes.substr(0, UINT16_MAX);
   size_t count = 0;
-  uint64_t lf_carry = 0;
-  uint64_t cr_carry = 0;
-  for (size_t at = 0;; at += Vector::block_bytes) {
-    const auto [lf, cr, controls] = Vector::lines(bytes, at);
-    const uint64_t ends = lf & (lf << 2 | lf_carry);
-    const uint64_t in_head = ends ^ (ends - 1);
-    const uint64_t strays = (controls ^ (lf | cr)) | (lf ^ (cr << 1 | cr_carry));
-    if ((strays & in_head) != 0 || (ends == 0 && at + Vector::block_bytes >= size)) return false;
-
-    for (uint64_t rest = lf & in_head & ~ends; rest != 0; rest &= rest - 1) {
+  const auto add_lines = [&](size_t at, uint64_t ends) {
+    for (; ends != 0; ends &= ends - 1) {
       if (count > FieldIndex::capacity) return false;
-      const size_t start = at + std::countr_zero(rest) + 1;
+      const size_t start = at + 1 + std::countr_zero(ends);
       notable |= static_cast<uint64_t>(contains(RequestFields::initials, bytes[start])) << count;
       index.starts[count++] = start;
     }
-    if (ends != 0) break;
-    lf_carry = lf >> 62;
-    cr_carry = cr >> 63;
+    return true;
+  };
+
+  size_t controls = 0;
+  uint64_t carry = 0;
+  for (size_t at = 1;;) {
+    const LineMarks marks = Vector::lines(bytes, at);
+    if (const uint64_t empty_lines = marks.ends & (marks.ends << 2 | carry); empty_lines != 0) {
+      const uint64_t before_last_lf = (empty_lines - 1) & ~empty_lines;
+      controls += std::popcount(marks.controls & before_last_lf);
+      if (!add_lines(at, marks.ends & before_last_lf)) return false;
+      break;
+    }
+    if (at + Vector::block_bytes >= bytes.size() || !add_lines(at, marks.ends)) return false;
+    controls += std::popcount(marks.controls);
+    if (controls > 2 * count + 1) return false;  // Or it would read on past a head with bare LFs.
+    carry = marks.ends >> 62;
+    at += Vector::block_bytes;
   }
   index.base = bytes.data();
   index.count = count - 1;
   index.end = index.starts[count - 1];
-  return true;
+  return controls == 2 * count + 1;
 }
 
 /// Reads a target that should run from `start` to the space at `end`.
 template <class Vector>
 bool read_path(std::string_view bytes, size_t start, size_t end, RequestHead& head) {
   size_t at = start;
-  uint32_t escapes = 0;
   TargetMarks marks = Vector::target(bytes, at);
-  for (; marks.path_ends == 0; marks = Vector::target(bytes, at += 32)) escapes |= marks.escapes;
-  escapes |= marks.escapes & (marks.path_ends ^ (marks.path_ends - 1));
-  head.target = {&bytes[start], end - start};
-  head.path = {&bytes[start], at + std::countr_zero(marks.path_ends) - start};
-  head.path_is_normal = escapes == 0;
-
+  while ((marks.signs | marks.ends) == 0) marks = Vector::target(bytes, at += 32);
+  const size_t sign = at + std::countr_zero(marks.signs | marks.ends);
   while (marks.ends == 0) marks = Vector::target(bytes, at += 32);
-  return at + std::countr_zero(marks.ends) == end;
+  if (at + std::countr_zero(marks.ends) != end) return false;
+
+  head.target = {&bytes[start], end - start};
+  head.path = {&bytes[start], sign - start};
+  head.path_is_normal = true;
+  if (sign != end && bytes[sign] != '?') [[unlikely]]
+    set_path(head, head.target);
+  return true;
 }
 
 /// Reads a Host value that is a plain name in lower case, with or without a port.
@@ -123,28 +131,36 @@ bool scan_ordinary_request(std::string_view bytes, RequestHead& head) {
   return true;
 }
 
-/// Sets all of `head` but its body, and reads the fields.
+/// Visits only the lines that could frame the body or end the head.
 template <class Vector>
-bool scan_ordinary_response(std::string_view bytes, ResponseFields& fields, ResponseHead& head) {
+bool scan_ordinary_response(std::string_view bytes, bool answers_head, ResponseHead& head) {
+  constexpr size_t reason_at = std::string_view("HTTP/1.1 200 ").size();
   if (bytes.size() < least_vector_bytes || !bytes.starts_with("HTTP/1.") || (bytes[7] | 1) != '1' ||
-      bytes[8] != ' ' || bytes[12] != ' ') {
+      bytes[8] != ' ' || bytes[reason_at - 1] != ' ') {
     return false;
   }
   head.status = parse_status(&bytes[9]);
   if (head.status == 0) return false;
 
-  size_t start = 0;
-  for (size_t at = 0; at < bytes.size(); at += Vector::block_bytes) {
-    for (uint64_t lf = Vector::lines(bytes, at).lf; lf != 0; lf &= lf - 1) {
-      const size_t end = at + std::countr_zero(lf) + 1;
-      const std::string_view line(&bytes[start], end - start);
-      if (line.size() <= 2) {
+  Body body = Body::until_close();
+  for (size_t at = reason_at; at < bytes.size(); at += 32) {
+    for (uint32_t starts = Vector::framing_lines(bytes, at); starts != 0; starts &= starts - 1) {
+      const size_t start = at + std::countr_zero(starts);
+      const std::string_view rest(&bytes[start], bytes.size() - start);
+      if (is_line_end(rest.front())) {
         head.fields_end = start;
-        head.size = end;
-        return line.front() == '\r';
+        head.size = start + 2;
+        head.body = may_have_body(head.status, answers_head) ? body : Body();
+        return rest.starts_with("\r\n");
       }
-      fields.read(line);
-      start = end;
+      if (starts_as(rest, "content-length:")) {
+        const uint64_t length = parse_plain_length(rest);
+        if (length == bad_length || !body.is_until_close()) return false;
+        body = Body::of_length(length);
+      } else if (starts_as(rest, "transfer-encoding:")) {
+        if (!starts_as(rest, "transfer-encoding: chunked\r\n")) return false;
+        body = Body::chunked();
+      }
     }
   }
   return false;

@@ -162,6 +162,17 @@ TEST(Request, FormsAndCutsAgreeAndStayWithinGeneratedInput) {
   }
 }
 
+TEST(Request, FormsAgreeOnEveryByteInEveryPlace) {
+  const std::string good =
+      "GET /a/b?c HTTP/1.1\r\nHost: a.b:1\r\nContent-Length: 10\r\nA: b\r\n\r\n";
+  for (size_t at = 0; at < good.size(); ++at) {
+    for (int byte = 0; byte < 256; ++byte) {
+      const auto text = std::string(good).replace(at, 1, 1, static_cast<char>(byte));
+      ASSERT_EQ(checks::check_request(text, text.size()), "") << base::printable(text);
+    }
+  }
+}
+
 TEST(Request, FormsAgreeAtEveryAlignmentOfEveryPart) {
   test::Guarded memory;
   for (const std::string_view layout :

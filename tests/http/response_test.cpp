@@ -62,6 +62,18 @@ TEST(Response, HasFieldMatchesWholeNamesWithinTheHead) {
   }
 }
 
+TEST(Response, FormsAgreeOnEveryByteInEveryPlaceAndAtEveryLength) {
+  test::Guarded memory;
+  const std::string good = "HTTP/1.1 200 OK\r\nContent-Length: 10\r\nA: b\r\n\r\n";
+  for (size_t at = 0; at < good.size(); ++at) {
+    ASSERT_EQ(checks::check_response(memory.at_end(good.substr(0, at)), false, 1), "") << at;
+    for (int byte = 0; byte < 256; ++byte) {
+      const auto text = std::string(good).replace(at, 1, 1, static_cast<char>(byte));
+      ASSERT_EQ(checks::check_response(text, false, text.size()), "") << base::printable(text);
+    }
+  }
+}
+
 TEST(Response, FormsAndCutsAgreeAndStayWithinGeneratedInput) {
   test::Guarded memory;
   for (uint32_t seed = 0; seed < 4000; ++seed) {
