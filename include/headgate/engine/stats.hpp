@@ -27,8 +27,8 @@ enum class Drop : uint8_t {
   count_,
 };
 
-/// Why traffic on an inspected port went unread. Counted once for a connection, except
-/// `table_full`, which has no entry to remember it by.
+/// Why traffic on an inspected port went unread. Counted once for a connection. `table_full` is
+/// for a busy connection that had to be evicted, and goes unread until it is picked up again.
 enum class Uninspected : uint8_t { tunnel, h2c, midstream, table_full, not_tls, count_ };
 
 /// Why a refusal closed its connection although `response.keep_alive` is on.

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <utility>
+
+#include "context.hpp"
+
+namespace headgate::engine {
+
+/// Gets the policy's decision: `allow` or `refuse`. False means that the connection is now paused,
+/// and the caller must hold the packet first in its queue. It is asked again when the pause ends.
+inline bool ask(Context& cx, Connection& c, const Packet& packet, policy::Request& request,
+                const policy::Prepared* prepared, policy::Decision& decision) {
+  request.cookie = cx.table.index_of(c);
+  request.proven = c.proven;
+  request.may_hold = cx.held.available() > 0;
+
+  Work* work = cx.extras.work_of(c);
+  const Pause ended = work == nullptr ? Pause::none : std::exchange(work->pause, Pause::none);
+  if (ended == Pause::granted) {
+    decision = work->decision;
+    decision.verdict = policy::Verdict::allow;
+  } else if (ended == Pause::answered) {
+    decision = cx.decider.resume(request, work->decision.wait, cx.now);
+  } else if (prepared != nullptr) {
+    cx.decider.decide(request, *prepared, cx.now, decision);
+  } else {
+    decision = cx.decider.decide(request, cx.now);
+  }
+
+  if (decision.verdict == policy::Verdict::allow) return true;
+  if (cx.watching) {
+    decision.has_ticket = decision.has_ticket && decision.verdict == policy::Verdict::delay;
+    decision.verdict = policy::Verdict::allow;
+    return true;
+  }
+  if (decision.verdict == policy::Verdict::refuse) return true;
+  work = &cx.work(c, packet, Side::outside);
+  work->decision = decision;
+  work->pause = decision.verdict == policy::Verdict::delay ? Pause::for_turn : Pause::for_redis;
+  return false;
+}
+
+}  // namespace headgate::engine

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "context.hpp"
+
+// The client's bytes, in order, as PROXY header, hello, heads and bodies.
+namespace headgate::engine {
+
+/// A segment scanned as if it began a request, before its connection is looked at.
+struct Lookahead {
+  http::RequestHead head;
+  policy::Request request;
+  policy::Prepared prepared;
+};
+
+/// Reads from `client_read` on, and moves it past the bytes that may cross. It stops short of the
+/// segment's end for a refusal, a pause or want of memory.
+void read_client_bytes(Context& cx, Connection& c, const Packet& packet, Lookahead* ahead);
+
+/// Moves past bytes of a body, which need not have been seen.
+void skip_request_body(Context& cx, Connection& c, uint32_t size);
+
+}  // namespace headgate::engine

@@ -1,0 +1,146 @@
+#include "server_segments.hpp"
+
+#include "client_segments.hpp"
+#include "holding.hpp"
+#include "lifecycle.hpp"
+#include "refusal.hpp"
+#include "server_stream.hpp"
+#include "splicing.hpp"
+
+namespace headgate::engine {
+namespace {
+
+void prove(Context& cx, Connection& c) {
+  c.proven = true;
+  if (c.standing == Standing::unproven || c.standing == Standing::half_open) {
+    cx.table.move(c, Standing::established);
+  }
+}
+
+/// The server acknowledges bytes that we never read, or far fewer than we thought it had.
+[[gnu::noinline]] void on_stray_ack(Context& cx, Connection& c, uint32_t ack) {
+  if (c.phase >= Phase::admitting) return;
+  if (!after(ack, c.client_read)) {
+    if (!c.proven) lose_place(cx, c, ack);
+  } else if (c.phase >= Phase::searching) {
+    c.client_read = c.client_acked = ack;
+    cx.journals.clear(c.journal);
+    prove(cx, c);
+  } else if (const Work* work = cx.extras.work_of(c); cx.watching) {
+    // A capture can have an acknowledgment before its data, so only later data proves a gap.
+    if (work != nullptr && work->from_client.size > 0 &&
+        !before(ack, cx.held.front(work->from_client).seq)) {
+      step_over_gap(cx, c);
+    }
+  } else if (ack - c.client_read <= c.request_body.data_left()) {
+    skip_request_body(cx, c, ack - c.client_read);
+    c.client_acked = ack;
+  } else {
+    count_unread(cx, c, Uninspected::midstream);
+    lose_place(cx, c, ack);
+  }
+}
+
+void note_server_ack(Context& cx, Connection& c, const Packet& packet) {
+  const uint32_t ack = c.shifted ? cx.splice(c).ack_to_client(packet.ack) : packet.ack;
+  if (ack == c.client_acked) return;
+  if (!flow::within(ack, c.client_acked, c.client_read + c.client_fin)) {
+    return on_stray_ack(cx, c, ack);
+  }
+  c.client_acked = flow::earlier(ack, c.client_read);
+  release_journal(cx, c, ack);
+  if (c.journal_lost && c.client_acked == c.client_read) c.journal_lost = false;
+  if (!c.proven) prove(cx, c);
+}
+
+/// The first sight of a server whose SYN-ACK was missed.
+void meet_server(Context& cx, Connection& c, const Packet& packet) {
+  c.server_seen = true;
+  c.server_sent = packet.seq;
+  c.server_scale = net::max_window_scale;
+  if (const auto stamps = net::timestamps(packet)) c.server_timestamp = stamps->value;
+  if (packet.seq != c.server_read && !c.responses_lost) lose_responses(cx, c);
+}
+
+/// Whether something depends on our place in the responses, so that it is worth holding frames for.
+bool needs_order(Context& cx, const Connection& c) {
+  const Work* work = cx.extras.work_of(c);
+  return !cx.watching && (c.awaited > 1 || c.phase == Phase::refusing ||
+                          (work != nullptr && !work->ledger.empty()));
+}
+
+bool is_early(const Connection& c, uint32_t seq) {
+  return !c.responses_lost && after(seq, c.server_read) &&
+         seq - c.server_read > c.response_body.data_left();
+}
+
+void take_server_data(Context& cx, Connection& c, Packet& packet) {
+  if (is_early(c, packet.seq)) [[unlikely]] {
+    if (needs_order(cx, c)) return hold_for_later(cx, c, packet, Side::inside);
+    lose_responses(cx, c);
+  }
+  if (!c.responses_lost) read_server_bytes(cx, c, packet);
+  if (c.backend_gone()) return cx.drop(packet, Drop::refused);
+  if (packet.has(tcp::fin)) {
+    c.server_fin = true;
+    if (c.client_fin && !c.shifted) mark_closed(cx, c);
+  }
+  send_to_client(cx, c, packet);
+}
+
+void drain_server(Context& cx, Connection& c) {
+  for (Work* work = cx.extras.work_of(c); work != nullptr && work->from_server.size > 0;
+       work = cx.extras.work_of(c)) {
+    if (is_early(c, cx.held.front(work->from_server).seq)) break;
+    Packet packet = cx.held.pop_front(work->from_server);
+    take_server_data(cx, c, packet);
+  }
+}
+
+}  // namespace
+
+void on_server_segment(Context& cx, Connection& c, Packet& packet) {
+  c.seen_at_ms = cx.now_ms;
+  if (c.phase >= Phase::admitting && c.phase != Phase::refusing) [[unlikely]] {
+    return on_server_after_refusal(cx, packet);
+  }
+  // Servers are trusted, and summing all that they send would cost more than the rest together.
+  // But where segments are cut anew, a fresh checksum must not cover up damage.
+  if (cx.extras.work_of(c) != nullptr && !cx.intact(packet)) {
+    return cx.drop(packet, Drop::bad_checksum);
+  }
+  if ((packet.flags & (tcp::ack | tcp::rst)) != tcp::ack) [[unlikely]] {
+    // A reset may answer a client's stray segment, and then has that one's number.
+    if (packet.has(tcp::rst) &&
+        (!c.proven || flow::within(packet.seq, c.server_read, c.server_sent))) {
+      mark_closed(cx, c);
+    }
+    send_to_client(cx, c, packet);
+    return settle(cx, c);
+  }
+
+  if (!c.server_seen) meet_server(cx, c, packet);
+  note_server_ack(cx, c, packet);
+  if (c.backend_gone()) return cx.drop(packet, Drop::refused);
+  if (const auto stamps = net::timestamps(packet)) {
+    c.server_timestamp = flow::later(c.server_timestamp, stamps->value);
+  }
+  if (after(packet.end(), c.server_sent)) {
+    c.server_sent = packet.end();
+    c.server_spoke = true;
+    if (c.responses_lost) c.awaited = 0;
+  }
+
+  if (packet.end() != packet.seq) {
+    take_server_data(cx, c, packet);
+  } else {
+    send_to_client(cx, c, packet);
+  }
+  if (c.anchor != flow::none) {
+    drain_server(cx, c);
+    drain_client(cx, c);
+    settle(cx, c);
+  }
+}
+
+}  // namespace headgate::engine
