@@ -53,7 +53,7 @@ class ResponseFields {
 uint16_t status_of_line(std::string_view line) {
   if (!take_until(line, ' ').starts_with("HTTP/1.")) return 0;
   line = base::trim(line);
-  return line.size() > 3 && !is_visible(line[3]) ? parse_status(line.data()) : 0;
+  return line.size() > 3 && !is_visible(line[3]) ? parse_status(line) : 0;
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 namespace headgate::http {
 
-/// The status code in three bytes, or zero.
-constexpr uint16_t parse_status(const char* digits) {
+/// The status code in the first three bytes, or zero.
+constexpr uint16_t parse_status(std::string_view digits) {
   const unsigned hundreds = digits[0] - '0';
   const unsigned tens = digits[1] - '0';
   const unsigned ones = digits[2] - '0';

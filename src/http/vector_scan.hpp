@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include "headgate/base/bytes.hpp"
 #include "portable_scan.hpp"
 #include "request_fields.hpp"
 #include "status.hpp"
@@ -95,13 +94,13 @@ inline size_t read_method(std::string_view bytes, RequestHead& head) {
     head.is_head = bytes.starts_with("HEAD ");
     head.is_connect = bytes.starts_with("CONNECT ");
   }
-  head.method = {bytes.data(), size};
+  head.method = bytes.substr(0, size);
   return bytes[size + 1] == '/' ? size : 0;
 }
 
 template <class Vector>
 bool scan_ordinary_request(std::string_view bytes, RequestHead& head) {
-  constexpr std::string_view line_tail = " HTTP/1.1\r\n";
+  constexpr size_t tail_size = std::string_view(" HTTP/1.1\r\n").size();
   if (bytes.size() < least_vector_bytes) return false;
   const size_t method_size = read_method(bytes, head);
   FieldIndex& index = head.fields;
@@ -109,11 +108,11 @@ bool scan_ordinary_request(std::string_view bytes, RequestHead& head) {
   if (method_size == 0 || !index_lines<Vector>(bytes, index, notable)) return false;
   head.size = index.end + 2;
 
-  if (index.starts[0] < method_size + 2 + line_tail.size()) return false;
-  const size_t target_end = index.starts[0] - line_tail.size();
+  if (index.starts[0] < method_size + 2 + tail_size) return false;
+  const size_t target_end = index.starts[0] - tail_size;
   const char minor = bytes[target_end + 8];
-  if (base::load<uint64_t>(&bytes[target_end]) != base::load<uint64_t>(line_tail.data()) ||
-      (minor | 1) != '1' || !read_path<Vector>(bytes, method_size + 1, target_end, head)) {
+  if (std::string_view(&bytes[target_end], 8) != " HTTP/1." || (minor | 1) != '1' ||
+      !read_path<Vector>(bytes, method_size + 1, target_end, head)) {
     return false;
   }
 
@@ -139,7 +138,7 @@ bool scan_ordinary_response(std::string_view bytes, bool answers_head, ResponseH
       bytes[8] != ' ' || bytes[reason_at - 1] != ' ') {
     return false;
   }
-  head.status = parse_status(&bytes[9]);
+  head.status = parse_status(bytes.substr(9));
   if (head.status == 0) return false;
 
   Body body = Body::until_close();

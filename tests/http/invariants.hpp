@@ -51,6 +51,7 @@ inline std::optional<size_t> find_end(HeadEnd end, std::string_view bytes, size_
 
 inline std::vector<std::string_view> field_lines(const FieldIndex& index) {
   std::vector<std::string_view> lines;
+  lines.reserve(index.count + 1);
   for (size_t i = 0; i < index.count; ++i) {
     lines.emplace_back(index.base + index.starts[i], index.base + index.starts[i + 1]);
   }

@@ -137,7 +137,6 @@ TEST_F(Lookup, ClientIsTheRightmostUntrustedHop) {
   const base::PrefixSet trusted(std::vector{*base::parse_prefix("10.0.0.0/8")});
   const auto proxy = *base::parse_address("10.0.0.1");
   const auto stranger = *base::parse_address("203.0.113.9");
-  const std::string next = "\r\nx-forwarded-for: ";
   for (const auto& [hops, client] : Rows{
            {"192.0.2.7:4001", "192.0.2.7"},
            {"[2001:db8::1]:4001", "2001:db8::1"},
@@ -145,11 +144,11 @@ TEST_F(Lookup, ClientIsTheRightmostUntrustedHop) {
            {"2001:db8::1", "2001:db8::1"},
            {"::ffff:192.0.2.7", "192.0.2.7"},
            {"198.51.100.1, 192.0.2.7,10.0.0.2 ,", "192.0.2.7"},
-           {"198.51.100.1" + next + "192.0.2.7", "192.0.2.7"},
-           {"192.0.2.7" + next + "10.0.0.2" + next, "192.0.2.7"},
-           {"10.0.0.3, 10.0.0.2" + next + "10.0.0.4", "10.0.0.3"},
-           {"192.0.2.7, unknown" + next + "10.0.0.2", "10.0.0.2"},
-           {"192.0.2.7" + next + "192.0.2.8:x", "10.0.0.1"},
+           {"198.51.100.1\r\nx-forwarded-for: 192.0.2.7", "192.0.2.7"},
+           {"192.0.2.7\r\nX-Forwarded-For: 10.0.0.2\r\nX-Forwarded-For:", "192.0.2.7"},
+           {"10.0.0.3, 10.0.0.2\r\nx-forwarded-for: 10.0.0.4", "10.0.0.3"},
+           {"192.0.2.7, unknown\r\nx-forwarded-for: 10.0.0.2", "10.0.0.2"},
+           {"192.0.2.7\r\nx-forwarded-for: 192.0.2.8:x", "10.0.0.1"},
            {"", "10.0.0.1"},
        }) {
     const RequestHead& head = get("/", "X-Forwarded-For: " + hops);

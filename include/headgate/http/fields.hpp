@@ -47,7 +47,7 @@ class FieldName {
 /// The value in a field line that still has its line end, without the white space around it.
 inline std::string_view field_value(std::string_view line, size_t name_size) {
   const char* from = line.data() + name_size;
-  if (*from != ':') return {from, 0};
+  if (*from != ':') return {};
   const char* to = line.data() + line.size() - 1;
   const auto blank = [](char c) { return c == ' ' || c == '\t'; };
   while (to[-1] == '\r') --to;
@@ -71,7 +71,7 @@ class FieldValues {
     while (index_.starts[line_] + past_index_ < index_.end) {
       const size_t from = index_.starts[line_] + past_index_;
       std::string_view line(index_.base + from, index_.end - from);
-      line = {line.data(), line.find('\n') + 1};
+      line = line.substr(0, line.find('\n') + 1);
       past_index_ += line.size();
       if (name_.names(line)) return field_value(line, name_.text().size());
     }
