@@ -1,1 +1,11 @@
-limit_dep = declare_dependency(dependencies: base_dep)
+limit_dep = declare_dependency(
+  dependencies: base_dep,
+  link_with: static_library(
+    'limit',
+    files(
+      'account.cpp', 'core.cpp', 'fleet.cpp', 'host.cpp', 'ledger.cpp', 'log.cpp', 'meter.cpp',
+      'quotas.cpp', 'share.cpp', 'spin_lock.cpp', 'waits.cpp', 'window.cpp',
+    ),
+    dependencies: base_dep,
+  ),
+)

@@ -16,6 +16,7 @@ namespace headgate::limit {
 
 class Account;
 class Ledger;
+struct Verdict;
 struct Worker;
 
 /// One exact rule's part in a request.
@@ -50,6 +51,16 @@ class Core {
   Outcome reserve(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
   /// Undoes an admission, with the arguments that made it. Does nothing for other outcomes.
   void refund(const Quota& quota, const Key& key, uint32_t cost, base::Now now, Outcome outcome);
+
+  /// True if this core remembers that reserve() refuses. Asking every rule this first spares a
+  /// flood the reservations and refunds of the rules that would admit it.
+  bool known_refusal(const Quota& quota, uint64_t hash, uint32_t cost, base::Now now) {
+    if (occupied_.empty()) return false;
+    const int64_t now_ns = now.mono.time_since_epoch().count();
+    const Slot& slot = slot_for(hash);
+    return slot.hash == hash && slot.quota == quota.index && now_ns < slot.expires_ns &&
+           slot.refuses(cost, now_ns);
+  }
 
   /// What reserve() would say, without the charge: for a rule that a response charges later.
   Outcome check(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
@@ -93,6 +104,10 @@ class Core {
     int32_t tokens = 0;  ///< In a note: minus the cost that it is about.
     uint16_t quota = 0;
     bool listed = false;  ///< In `occupied_`.
+
+    [[nodiscard]] bool refuses(uint32_t cost, int64_t now_ns) const {
+      return tokens < 0 && cost >= -int64_t{tokens} && now_ns < mark;
+    }
   };
   struct alignas(64) Pair {
     std::array<Slot, 2> slots;
@@ -101,8 +116,10 @@ class Core {
   struct Lease {
     State state = 0;  ///< The host's, when they were drawn.
     int64_t drawn_ns = 0;
+    int64_t offset_ns = 0;
     int32_t drawn = 0;
     uint32_t elsewhere = 0;  ///< What other cores held.
+    bool stale = false;      ///< `state` cannot tell the key's standing.
   };
 
   Slot& slot_for(uint64_t hash) {
@@ -112,13 +129,17 @@ class Core {
   bool reserve_plain(const Quota& quota, uint64_t hash, uint32_t cost, int64_t now_ns);
   Outcome decide(const Question& question, base::Now now, bool store_failed);
   Slot* current(const Quota& quota, uint64_t hash, base::Now now);
-  Slot* claim(const Quota& quota, uint64_t hash, int64_t expires_ns, base::Now now);
+  Slot* own_slot(uint64_t hash);
+  Slot* free_slot(uint64_t hash, base::Now now);
+  void fill(Slot& slot, Slot value, base::Now now);
   Lease& lease_of(const Slot& slot);
   void draw(Account& account, const Question& question, int64_t wanted, base::Now now);
   void note(const Question& question, base::Duration wait, base::Now now);
   int64_t settle(Slot& slot, Account& account);
-  void vacate(Slot& slot, base::Now now);
-  void vacate(uint64_t hash, base::Now now);
+  void vacate(Slot* slot, base::Now now);
+  void give_back(const Ticket& ticket, base::Now now);
+  bool send(Call call);
+  void send_refund(Verdict& verdict);
 
   Line* lines_;
   uint64_t line_count_;
@@ -148,7 +169,7 @@ inline Outcome Core::reserve(const Quota& quota, const Key& key, uint32_t cost, 
       slot->mark = std::max(slot->mark, std::min<int64_t>(at, 0)) + cost * quota.lease_period;
       return {.source = Outcome::Source::host};
     }
-    if (slot->tokens < 0 && cost >= -int64_t{slot->tokens} && now_ns < slot->mark) {
+    if (slot->refuses(cost, now_ns)) {
       return {base::Duration(slot->mark - now_ns), Outcome::Status::refused};
     }
   }

@@ -1,0 +1,184 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+
+#include "headgate/limit/store.hpp"
+
+namespace headgate::limit {
+
+/// The store of headgate/limit/store.hpp, in memory.
+class ReferenceStore {
+ public:
+  Answer apply(const Call& call, int64_t now_us) {
+    const auto found = keys_.find(call.name);
+    const bool present = found != keys_.end() && found->second.expires_us > now_us;
+    Step step{call, present ? found->second : Stored{}, present, static_cast<double>(now_us)};
+    switch (call.algorithm) {
+      case base::Algorithm::token_bucket:
+      case base::Algorithm::leaky_bucket: step.bucket(); break;
+      case base::Algorithm::sliding_log: step.log(); break;
+      default: step.window();
+    }
+    if (step.changed) {
+      const double life_us = std::ceil((step.life_us + ttl_margin_us) / 1000) * 1000;
+      step.key.expires_us = now_us + static_cast<int64_t>(life_us);
+      keys_[call.name] = step.key;
+    }
+    step.answer.now_us = static_cast<int64_t>(step.now);
+    return step.answer;
+  }
+
+  void clear(const Name& name, int64_t now_us) {
+    keys_[name] = {.b = 1, .expires_us = now_us + cleared_ttl_us};
+  }
+  void lose_everything() { keys_.clear(); }
+
+  [[nodiscard]] std::optional<int64_t> expires_us(const Name& name) const {
+    const auto found = keys_.find(name);
+    return found == keys_.end() ? std::nullopt : std::optional(found->second.expires_us);
+  }
+
+ private:
+  struct Stored {
+    double at = 0;
+    double a = 0;
+    double b = 0;
+    double depth = 0;
+    std::deque<double> times;
+    int64_t expires_us = 0;
+  };
+
+  struct Step {
+    const Call& call;
+    Stored key;
+    bool present;
+    double now;
+    double count = call.terms.count;
+    double period = call.terms.period;
+    double depth = call.terms.depth;
+    double use = static_cast<double>(call.use);
+    bool seeding = (!present || call.reseed) && (call.seed_a > 0 || call.seed_b > 0);
+    bool changed = seeding || (call.op == Call::Op::add && (use != 0 || call.earlier_use != 0)) ||
+                   call.op == Call::Op::refund;
+    double life_us = 0;
+    Answer answer{};
+
+    /// True if the call is to be charged.
+    bool decide(bool admitted) {
+      if (call.op != Call::Op::take && call.op != Call::Op::peek) return false;
+      answer.admitted = admitted;
+      const bool charged = admitted && call.op == Call::Op::take;
+      changed |= charged;
+      return charged;
+    }
+
+    void bucket() {
+      constexpr double lowest = -0x1p53;
+      double a = lowest;
+      if (present) {
+        now = std::max(now, key.at);
+        a = key.a;
+        if (key.b != period || key.depth != depth) {
+          a = std::min(std::floor(std::max(a, 0.0) / key.b * period), depth);
+        }
+        a = std::max(a - (now - key.at) * count, lowest);
+      }
+      if (seeding) a = std::max(a, call.seed_a);
+
+      if (call.op == Call::Op::add) {
+        if (use > 0) a = std::max(a, static_cast<double>(-call.age_us) * count);
+        a += use * period;
+      }
+      if (call.op == Call::Op::refund) a -= use * period;
+      const double own = call.algorithm == base::Algorithm::leaky_bucket ? 0 : use * period;
+      if (decide(std::max(a, 0.0) + own <= depth)) a = std::max(a, 0.0) + use * period;
+
+      key = {now, a, period, depth};
+      life_us = std::max(a, 0.0) / count;
+      answer.a = a;
+    }
+
+    [[nodiscard]] double start(double time) const { return time - std::fmod(time, period); }
+
+    void roll(Stored& counts) const {
+      const double windows = std::ceil((start(now) - counts.at) / period);
+      counts.at = start(now);
+      if (windows <= 0) return;
+      const double rest = std::max(counts.a - count * (windows - 1), 0.0);
+      counts.b = std::min(rest, count);
+      counts.a = rest - counts.b;
+    }
+
+    void book(double tokens, double time) {
+      if (time >= key.at) {
+        key.a = std::max(key.a + tokens, 0.0);
+      } else if (time >= key.at - period) {
+        key.b = std::max(key.b + tokens, 0.0);
+        key.a += std::max(key.b - count, 0.0);
+        key.b = std::min(key.b, count);
+      }
+    }
+
+    void window() {
+      if (key.depth != depth) key = {key.at, std::min(key.a, count), std::min(key.b, count), depth};
+      now = std::max(now, key.at);
+      roll(key);
+      if (seeding) {
+        Stored seed{start(now - static_cast<double>(call.seed_age_us)), call.seed_a, call.seed_b};
+        roll(seed);
+        key.a = std::max(key.a, seed.a);
+        key.b = std::max(key.b, seed.b);
+      }
+
+      if (call.op == Call::Op::add) {
+        book(static_cast<double>(call.earlier_use), now - static_cast<double>(call.earlier_age_us));
+        book(use, now - static_cast<double>(call.age_us));
+      }
+      if (call.op == Call::Op::refund) book(-use, static_cast<double>(call.stamp_us));
+      const bool sliding = call.algorithm == base::Algorithm::sliding_window;
+      const double carried = sliding ? std::floor(key.b * (key.at + period - now) / period) : 0;
+      if (decide(key.a + use + carried <= count)) key.a += use;
+
+      const double windows = std::max(std::ceil(key.a / count), 1.0) + (sliding ? 1 : 0);
+      life_us = key.at + period * windows - now;
+      answer.a = key.a;
+      answer.b = key.b;
+    }
+
+    void log() {
+      std::deque<double>& times = key.times;
+      const auto append = [&](double tokens, double time) {
+        times.insert(times.end(), static_cast<size_t>(std::max(tokens, 0.0)), time);
+      };
+      const auto seed_age = static_cast<double>(call.seed_age_us);
+      if (!present && seed_age < period) append(call.seed_a, now - seed_age);
+      if (!times.empty()) now = std::max(now, times.back());
+      while (!times.empty() && times.front() <= now - period) times.pop_front();
+
+      if (call.op == Call::Op::add) append(std::min(use, count), now);
+      for (int64_t left = call.op == Call::Op::refund ? call.use : 0; left > 0; --left) {
+        const auto own = std::find(times.begin(), times.end(), static_cast<double>(call.stamp_us));
+        if (own != times.end()) times.erase(own);
+      }
+      const double excess = static_cast<double>(times.size()) + use - count;
+      if (decide(excess <= 0)) append(use, now);
+      if (excess > 0 && (call.op == Call::Op::take || call.op == Call::Op::peek)) {
+        const double from = use > count ? now : times[static_cast<size_t>(excess) - 1];
+        answer.wait_us = static_cast<int64_t>(from + period - now);
+      }
+
+      life_us = times.empty() ? 0 : times.back() + period - now;
+      answer.a = static_cast<double>(times.size());
+      answer.b = times.empty() ? 0 : now - times.back();
+    }
+  };
+
+  std::map<Name, Stored> keys_;
+};
+
+}  // namespace headgate::limit
