@@ -196,7 +196,8 @@ int64_t Account::wait_ns(const Meter& meter, int64_t cost) const {
 
 Outcome Account::refuse(int64_t wait_ns) {
   word_ |= flag::refused;
-  return {base::Duration(wait_ns), Status::refused};
+  return {base::Duration(wait_ns), Status::refused,
+          is_overflow() ? Source::overflow : Source::nowhere};
 }
 
 Outcome Account::decide(const Question& question, bool store_failed, Events& events) {
@@ -211,7 +212,9 @@ Outcome Account::decide(const Question& question, bool store_failed, Events& eve
       events[Event::outage_decision].add();
       const base::OnFailure mode = link.on_failure.load(std::memory_order_relaxed);
       if (mode == base::OnFailure::allow) return {};
-      if (mode == base::OnFailure::refuse) return {base::Duration(outage_wait_ns), Status::refused};
+      if (mode == base::OnFailure::refuse) {
+        return {base::Duration(outage_wait_ns), Status::refused, Source::outage};
+      }
     }
     divide_by(alone ? link.hosts.load(std::memory_order_relaxed) : 1);
     if (const int64_t spent_ns = spent_for_ns(cost); spent_ns > 0) return refuse(spent_ns);

@@ -78,16 +78,20 @@ void Core::draw(Account& account, const Question& question, int64_t wanted, base
   lease_of(*slot) = {meter.state, meter.now_ns, meter.offset_ns, tokens, elsewhere, divided_rate};
 }
 
-void Core::note(const Question& question, base::Duration wait, base::Now now) {
+void Core::note(const Question& question, Outcome outcome, base::Now now) {
   // A connection that closes on another worker must make room at once.
   if (question.quota->rate.kind == Kind::open || question.cost > INT32_MAX) return;
-  if (Slot* slot = free_slot(question.key.hash, now)) {
-    fill(
-        *slot,
-        {question.key.hash, to_ns(now) + lease_ns, wait.count() > 0 ? to_ns(now) + wait.count() : 0,
-         -static_cast<int32_t>(question.cost), question.quota->index},
-        now);
-  }
+  Slot* slot = free_slot(question.key.hash, now);
+  if (slot == nullptr) return;
+  const int64_t wait_ns = outcome.wait.count();
+  fill(*slot,
+       {.hash = question.key.hash,
+        .expires_ns = to_ns(now) + lease_ns,
+        .mark = wait_ns > 0 ? to_ns(now) + wait_ns : 0,
+        .tokens = -static_cast<int32_t>(question.cost),
+        .quota = question.quota->index,
+        .source = outcome.source},
+       now);
 }
 
 /// Empties a slot into the key's account, and returns how many tokens to draw next.
@@ -125,7 +129,7 @@ Outcome Core::decide(const Question& question, base::Now now, bool store_failed)
 
   const Outcome outcome = account.decide(question, store_failed, worker_.events);
   if (outcome.refused() && !store_failed) {
-    note(question, outcome.wait, now);
+    note(question, outcome, now);
   } else if (outcome.source == Outcome::Source::host && quota.max_lease > 0) {
     if (account.visit()) wanted = std::max(wanted, first_lease * question.cost);
     if (wanted >= min_lease) draw(account, question, wanted, now);
@@ -135,7 +139,7 @@ Outcome Core::decide(const Question& question, base::Now now, bool store_failed)
 
 Outcome Core::check(const Quota& quota, const Key& key, uint32_t cost, base::Now now) {
   if (const Slot* slot = current(quota, key.hash, now); slot && slot->refuses(cost, to_ns(now))) {
-    return {base::Duration(slot->mark - to_ns(now)), Outcome::Status::refused};
+    return {base::Duration(slot->mark - to_ns(now)), Outcome::Status::refused, slot->source};
   }
   return decide({&quota, key, cost, false}, now, false);
 }
@@ -176,18 +180,21 @@ void Core::release(const Ticket& ticket, base::Now now) { give_back(ticket, now)
 
 void Core::charge(const Ticket& ticket, base::Now now) {
   vacate(own_slot(ticket.hash), now);
-  Account account =
-      Account::open(ledger_, ledger_.quotas[ticket.quota], ticket.hash, now, worker_.events);
-  const Share* share = account.share();
-  if (account.quota().spec.scope == base::Scope::exact && share->named &&
-      !ledger_.link.is_down(share->name)) {
-    // In order with this worker's next question about the key.
-    Call call = call_for(account.quota(), share->name, ticket.hash, now);
-    call.use = ticket.cost;
+  Call call;
+  {
+    Account account =
+        Account::open(ledger_, ledger_.quotas[ticket.quota], ticket.hash, now, worker_.events);
+    const Share* share = account.share();
+    if (share == nullptr || account.quota().spec.scope != base::Scope::exact || !share->named ||
+        ledger_.link.is_down(share->name)) {
+      return account.charge(ticket.cost);
+    }
+    call = call_for(account.quota(), share->name, ticket.hash, now);
     account.add_seed(call);
-    if (send(call)) return;
   }
-  account.charge(ticket.cost);
+  // By the ring, so that it stays ahead of this worker's next question about the key.
+  call.use = ticket.cost;
+  if (!send(call)) worker_.events[Event::exact_full].add();
 }
 
 base::Duration Core::wait(const Quota& quota, const Key& key, uint32_t cost, base::Now now) {
@@ -199,10 +206,11 @@ base::Duration Core::wait(const Quota& quota, const Key& key, uint32_t cost, bas
   }
   vacate(own_slot(key.hash), now);
   const base::Duration wait = Account::find(ledger_, key.hash, now).standing(quota, cost).wait;
-  // What the host knows of an exact key is no ground for a refusal, which a note would be.
-  if (wait.count() == 0 || quota.spec.scope != base::Scope::exact) {
-    note({&quota, key, cost}, wait, now);
-  }
+  // A note of a wait refuses, which is not this host's call for an exact key or during an outage.
+  const base::Scope scope = quota.spec.scope;
+  const bool decides = scope == base::Scope::local ||
+                       (scope == base::Scope::global && ledger_.link.down.load() == 0);
+  if (wait.count() == 0 || decides) note({&quota, key, cost}, {wait}, now);
   return wait;
 }
 

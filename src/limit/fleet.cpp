@@ -113,6 +113,7 @@ size_t Fleet::take(base::Now now, std::span<Call> calls) {
       budget_ = std::max(budget_ - 1, 0.0);
     }
   }
+  if (count == 0) flushing_ = false;
   return count;
 }
 

@@ -103,7 +103,8 @@ class Core {
     int64_t mark = 0;
     int32_t tokens = 0;  ///< In a note: minus the cost that it is about.
     uint16_t quota = 0;
-    bool listed = false;  ///< In `occupied_`.
+    bool listed = false;                                ///< In `occupied_`.
+    Outcome::Source source = Outcome::Source::nowhere;  ///< Of a noted refusal.
 
     [[nodiscard]] bool refuses(uint32_t cost, int64_t now_ns) const {
       return tokens < 0 && cost >= -int64_t{tokens} && now_ns < mark;
@@ -134,7 +135,7 @@ class Core {
   void fill(Slot& slot, Slot value, base::Now now);
   Lease& lease_of(const Slot& slot);
   void draw(Account& account, const Question& question, int64_t wanted, base::Now now);
-  void note(const Question& question, base::Duration wait, base::Now now);
+  void note(const Question& question, Outcome outcome, base::Now now);
   int64_t settle(Slot& slot, Account& account);
   void vacate(Slot* slot, base::Now now);
   void give_back(const Ticket& ticket, base::Now now);
@@ -170,7 +171,7 @@ inline Outcome Core::reserve(const Quota& quota, const Key& key, uint32_t cost, 
       return {.source = Outcome::Source::host};
     }
     if (slot->refuses(cost, now_ns)) {
-      return {base::Duration(slot->mark - now_ns), Outcome::Status::refused};
+      return {base::Duration(slot->mark - now_ns), Outcome::Status::refused, slot->source};
     }
   }
   return decide({&quota, key, cost}, now, false);

@@ -38,7 +38,8 @@ class Fleet {
   /// Fills `calls` with the `add`s that are due and within the budget, keys nearest their limit
   /// first, and returns how many. A key has one in flight at most. Cheap when nothing is due.
   size_t take(base::Now now, std::span<Call> calls);
-  /// As if the interval had just passed, and without a budget: for the last report before exit.
+  /// As if the interval had just passed, and without a budget until take() gives nothing: for the
+  /// last report before exit.
   void flush();
   /// When take() may next have something, unless wake() comes first. At most an interval away.
   [[nodiscard]] base::Instant next_due(base::Now now) const;

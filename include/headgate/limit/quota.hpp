@@ -77,8 +77,9 @@ struct Outcome {
     refused,
     ask,  ///< Only the store can tell: see Core::ask(). Nothing was charged.
   };
-  /// Where an admission was charged.
-  enum class Source : uint8_t { nowhere, host, overflow, store };
+  /// Where an admission was charged. A refusal from `overflow`, which other keys share, or from
+  /// `outage`, is not the client's fault; other refusals have `nowhere`.
+  enum class Source : uint8_t { nowhere, host, overflow, store, outage };
 
   /// Refused: the least time after which the same request passes, above zero. Admitted: how long a
   /// leaky bucket holds the request, and otherwise zero.
