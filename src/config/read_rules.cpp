@@ -62,7 +62,7 @@ void read_algorithm(const Fields& fields, Rule& rule) {
   if (const auto v = fields.find("max_delay"))
     rule.max_delay = v->duration({}, std::chrono::days(1));
   if (const auto v = fields.find("cost")) {
-    rule.cost = v->number(1, max_count);
+    rule.cost = v->number(1, max_cost);
     if (rule.cost != 1 && (rule.count == Count::bytes || rule.count == Count::open_connections)) {
       v->reject(fmt::format("{} are counted as they are; remove it", name(rule.count)));
     }

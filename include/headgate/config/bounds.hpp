@@ -21,6 +21,7 @@ constexpr size_t max_key_parts = 8;
 constexpr uint64_t max_per_second = 100'000'000;
 constexpr uint64_t max_bytes_per_second = 125'000'000'000;  ///< 1 Tbit/s.
 constexpr uint64_t max_count = 1'000'000'000'000'000;       ///< Exact in Redis's doubles.
+constexpr uint64_t max_cost = 1'000'000'000;
 constexpr uint64_t max_sliding_log = 10'000;
 constexpr uint64_t max_queue = 100'000'000;
 constexpr base::Duration min_period = std::chrono::milliseconds(1);

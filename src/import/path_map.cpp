@@ -1,0 +1,189 @@
+#include "path_map.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "headgate/base/ascii.hpp"
+#include "headgate/base/error.hpp"
+#include "headgate/config/pattern.hpp"
+
+namespace headgate::import {
+namespace {
+
+/// A location is compared with the decoded path, and `path` is decoded once when it is loaded.
+std::string path_pattern(std::string_view text, bool is_exact) {
+  std::string pattern;
+  for (const char c : text) {
+    const bool is_plain = c > ' ' && c <= '~' && c != '%' && c != '?' && c != '#' && c != '{';
+    pattern += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
+  }
+  return is_exact ? pattern : pattern + '*';
+}
+
+std::string static_obstacle(const Location& location) {
+  const bool is_exact = location.kind == Location::Kind::exact;
+  if (location.text.find('*') != std::string::npos) {
+    return "a * in this location is a plain character to nginx, but a wildcard to Headgate";
+  }
+  try {
+    const std::string normal =
+        config::normalise_path_pattern(path_pattern(location.text, is_exact));
+    if (normal == location.text + (is_exact ? "" : "*")) return {};
+  } catch (const base::BadInput& error) {
+    return std::string("no request has this location's path: ") + error.what();
+  }
+  return "no request has this location's path once dots and repeated slashes are resolved";
+}
+
+std::string own_obstacle(const Location& location, const Location& parent) {
+  if (location.kind == Location::Kind::named) {
+    return "a named location is reached by a redirect inside nginx, which is not on the wire";
+  }
+  if (parent.kind == Location::Kind::regex)
+    return "a location inside a regex location cannot be singled out";
+  if (location.kind != Location::Kind::regex) return static_obstacle(location);
+  const auto fault =
+      location.text.empty() ? "It is empty" : config::regex_fault(base::printable(location.text));
+  return fault ? "the location's regex does not run in linear time: " + *fault : "";
+}
+
+}  // namespace
+
+PathMap::PathMap(const Server& server, Budget& budget)
+    : server_(server), budget_(budget), obstacles_(1) {
+  for (size_t i = 1; i < server.locations.size(); ++i) {
+    const Location& location = server.locations[i];
+    std::string inherited = obstacles_[location.parent];
+    obstacles_.push_back(
+        inherited.empty() ? own_obstacle(location, server.locations[location.parent]) : inherited);
+    if (location.kind == Location::Kind::regex) regexes_in_[location.parent].push_back(i);
+  }
+  cut_into_cells();
+  for (size_t cell = 0; cell < cells_.size(); ++cell) resolve(cell);
+}
+
+void PathMap::cut_into_cells() {
+  std::map<std::pair<std::string, bool>, std::vector<size_t>> sorted{{{"/", false}, {}}};
+  for (size_t i = 1; i < server_.locations.size(); ++i) {
+    const Location& location = server_.locations[i];
+    if (location.kind == Location::Kind::regex || !obstacles_[i].empty()) continue;
+    sorted[{location.text.empty() ? "/" : location.text, location.kind == Location::Kind::exact}]
+        .push_back(i);
+  }
+  // In sorted order a cell's parent is the previous cell or one of that cell's ancestors.
+  for (auto& [key, locations] : sorted) {
+    Cell cell{key.first, key.second, std::move(locations)};
+    if (!cells_.empty()) {
+      size_t parent = cells_.size() - 1;
+      while (cells_[parent].is_exact || !cell.text.starts_with(cells_[parent].text))
+        parent = cells_[parent].parent;
+      cell.parent = parent;
+      cells_[parent].children.push_back(cells_.size());
+    }
+    cells_.push_back(std::move(cell));
+  }
+}
+
+/// As ngx_http_core_find_location: at each depth an exact location ends the search, or else the
+/// longest prefix is entered. Regular expressions are then tried from the innermost depth outwards,
+/// but for a depth whose prefix has ^~.
+void PathMap::resolve(size_t cell) {
+  std::vector<size_t> longest_first;
+  for (size_t at = cell;; at = cells_[at].parent) {
+    longest_first.insert(longest_first.end(), cells_[at].locations.begin(),
+                         cells_[at].locations.end());
+    if (at == 0) break;
+  }
+  std::vector<size_t>& regexes = cells_[cell].regexes;
+  for (size_t& level = cells_[cell].fallback;;) {
+    const auto inner = std::ranges::find(longest_first, level,
+                                         [&](size_t i) { return server_.locations[i].parent; });
+    const Location* next = inner == longest_first.end() ? nullptr : &server_.locations[*inner];
+    if (next != nullptr && next->kind == Location::Kind::exact) {
+      regexes.clear();
+      level = *inner;
+      return;
+    }
+    if (const auto own = regexes_in_.find(level);
+        own != regexes_in_.end() && (next == nullptr || !next->stops_regexes)) {
+      regexes.insert(regexes.begin(), own->second.begin(), own->second.end());
+    }
+    budget_.spend(longest_first.size() + regexes.size(), *server_.directive);
+    if (next == nullptr) return;
+    level = *inner;
+  }
+}
+
+std::vector<PathMap::Term> PathMap::terms(const Cell& cell, const std::set<size_t>& chosen,
+                                          Caveats& caveats) const {
+  const bool takes_rest = chosen.contains(cell.fallback);
+  const auto is_chosen = [&](size_t location) { return chosen.contains(location); };
+  // The last regular expressions decide nothing if they agree with the fallback.
+  size_t deciding = cell.regexes.size();
+  while (deciding > 0 && is_chosen(cell.regexes[deciding - 1]) == takes_rest) --deciding;
+  budget_.spend(1 + cell.regexes.size(), *server_.directive);
+
+  std::vector<Term> found;
+  std::vector<std::string> rivals;
+  for (size_t i = 0; i < deciding; ++i) {
+    const size_t index = cell.regexes[i];
+    const Location& location = server_.locations[index];
+    if (!obstacles_[index].empty()) {
+      caveats.insert(fmt::format("ignores the location at {}: {}", location.directive->place(),
+                                 obstacles_[index]));
+    } else if (is_chosen(index)) {
+      budget_.spend(rivals.size(), *server_.directive);
+      found.emplace_back(base::printable(location.text), rivals);
+    } else {
+      rivals.push_back(base::printable(location.text));
+    }
+  }
+  if (takes_rest) found.emplace_back("", std::move(rivals));
+  return found;
+}
+
+void PathMap::collect_holes(size_t cell, const std::set<size_t>& cells,
+                            std::vector<std::string>& holes) const {
+  budget_.spend(cells_[cell].children.size(), *server_.directive);
+  for (const size_t child : cells_[cell].children) {
+    if (cells.contains(child)) {
+      collect_holes(child, cells, holes);
+    } else {
+      holes.push_back(path_pattern(cells_[child].text, cells_[child].is_exact));
+    }
+  }
+}
+
+std::vector<Region> PathMap::regions(const std::set<size_t>& chosen, Caveats& caveats) const {
+  budget_.spend(server_.locations.size(), *server_.directive);
+  for (size_t i = 1; i < server_.locations.size(); ++i) {
+    const Location& location = server_.locations[i];
+    if (server_.locations[location.parent].kind == Location::Kind::regex &&
+        chosen.contains(location.parent) && !chosen.contains(i)) {
+      caveats.insert(fmt::format("also covers the location at {}: {}", location.directive->place(),
+                                 obstacles_[i]));
+    }
+  }
+  std::map<Term, std::set<size_t>> cells_by_term;
+  for (size_t cell = 0; cell < cells_.size(); ++cell) {
+    for (Term& term : terms(cells_[cell], chosen, caveats))
+      cells_by_term[std::move(term)].insert(cell);
+  }
+  std::vector<Region> found;
+  for (const auto& [term, cells] : cells_by_term) {
+    for (const size_t cell : cells) {
+      if (cell != 0 && cells.contains(cells_[cell].parent)) continue;
+      Region region{.except_regexes = term.second};
+      if (!term.first.empty()) region.regexes = {term.first};
+      if (cell != 0) region.paths = {path_pattern(cells_[cell].text, cells_[cell].is_exact)};
+      collect_holes(cell, cells, region.except_paths);
+      found.push_back(std::move(region));
+    }
+  }
+  merge_regions(found, &Region::paths);
+  merge_regions(found, &Region::regexes);
+  return found;
+}
+
+}  // namespace headgate::import
