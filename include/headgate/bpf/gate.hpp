@@ -1,0 +1,51 @@
+#pragma once
+
+#include <set>
+#include <span>
+
+#include "headgate/base/address.hpp"
+#include "headgate/base/time.hpp"
+#include "headgate/bpf/drops.hpp"
+#include "headgate/bpf/program.hpp"
+#include "headgate/net/frame.hpp"
+
+namespace headgate::bpf {
+
+/// The XDP program of one port. It gives frames to the workers' sockets while its lease lasts, and
+/// on the outside port it first drops denied and banned sources.
+///
+/// Its lists only do sooner what the engine does anyway. So an entry that the kernel has no room
+/// for is left out, and nothing is ever dropped here that the engine would let through.
+class Gate {
+ public:
+  /// Loads it, attached to nothing. Throws base::Failure.
+  explicit Gate(net::Side side);
+
+  [[nodiscard]] const Program& program() const { return program_; }
+
+  /// The AF_XDP socket of each queue. Throws base::Failure.
+  void set_sockets(std::span<const int> sockets);
+  /// After this time frames go to the bypass, so a frozen process does not cut the traffic.
+  /// Like drops(), it may be called from any thread.
+  void lease_until(base::Instant end) const;
+  [[nodiscard]] Drops drops() const;
+
+  /// Replaces both lists. A spared source is never dropped for a ban.
+  void set_lists(std::span<const base::Prefix> denied, std::span<const base::Prefix> spared);
+  /// False if it was left out.
+  bool ban(const base::Prefix& prefix, base::Instant until);
+  void unban(const base::Prefix& prefix);
+  void forget_bans();
+
+ private:
+  Program program_;
+  int lease_map_;
+  int drops_map_;
+  int clients_map_;
+  int prefixes_map_;
+  std::set<base::Prefix> denied_;
+  std::set<base::Prefix> spared_;
+  bool spared_complete_ = true;  // Bans are mirrored only while this holds.
+};
+
+}  // namespace headgate::bpf

@@ -1,0 +1,136 @@
+#include "headgate/bpf/gate.hpp"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <endian.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <numeric>
+#include <vector>
+
+#include "headgate/base/error.hpp"
+#include "images.hpp"
+#include "programs/maps.h"
+
+namespace headgate::bpf {
+namespace {
+
+Program load_gate(net::Side side) {
+  if (side == net::Side::outside) return {gate_image, 1};
+  return {gate_image, 0, {"banned_clients"}};  // A hash map takes its buckets at once: 16 MiB.
+}
+
+gate_prefix to_key(const base::Prefix& prefix) {
+  gate_prefix key{.bits = 32U + prefix.bits, .is_v4 = prefix.address.is_v4()};
+  const std::array<uint64_t, 2> wire{htobe64(prefix.address.high), htobe64(prefix.address.low)};
+  std::memcpy(&key.address, wire.data(), sizeof key.address);
+  return key;
+}
+
+bool is_one_client(const base::Prefix& prefix) {
+  return prefix.bits == (prefix.address.is_v4() ? 128 : 64);
+}
+
+bool put_until(int map, const void* key, base::Instant until) {
+  const uint64_t end_ns = std::max<int64_t>(until.time_since_epoch().count(), 0);
+  return bpf_map_update_elem(map, key, &end_ns, BPF_ANY) == 0;
+}
+
+/// Adds before it removes, so that what both lists hold is never missing. False if some did not
+/// fit.
+bool replace_list(int map, std::set<base::Prefix>& held, std::span<const base::Prefix> list) {
+  std::set<base::Prefix> placed;
+  bool complete = true;
+  for (const base::Prefix& prefix : list) {
+    const gate_prefix key = to_key(prefix);
+    if (held.contains(prefix) || put_until(map, &key, base::never)) {
+      placed.insert(prefix);
+    } else {
+      complete = false;
+    }
+  }
+  for (const base::Prefix& prefix : held) {
+    const gate_prefix key = to_key(prefix);
+    if (!placed.contains(prefix)) bpf_map_delete_elem(map, &key);
+  }
+  held = std::move(placed);
+  return complete;
+}
+
+}  // namespace
+
+Gate::Gate(net::Side side)
+    : program_(load_gate(side)),
+      lease_map_(program_.map_fd("lease")),
+      drops_map_(program_.map_fd("drops")),
+      clients_map_(program_.map_fd("banned_clients")),
+      prefixes_map_(program_.map_fd("banned_prefixes")) {}
+
+void Gate::set_sockets(std::span<const int> sockets) {
+  for (uint32_t queue = 0; queue < sockets.size(); ++queue) {
+    if (bpf_map_update_elem(program_.map_fd("sockets"), &queue, &sockets[queue], BPF_ANY) != 0) {
+      throw base::Failure(
+          fmt::format("XDP will not take the socket of queue {}: {}", queue, std::strerror(errno)));
+    }
+  }
+}
+
+void Gate::lease_until(base::Instant end) const {
+  const uint32_t only = 0;
+  put_until(lease_map_, &only, end);
+}
+
+Drops Gate::drops() const {
+  const auto total = [&](uint32_t reason) {
+    std::vector<uint64_t> per_cpu(std::max(libbpf_num_possible_cpus(), 0));
+    if (!per_cpu.empty()) bpf_map_lookup_elem(drops_map_, &reason, per_cpu.data());
+    return std::accumulate(per_cpu.begin(), per_cpu.end(), uint64_t{0});
+  };
+  return {.denied = total(gate_drop_denied), .banned = total(gate_drop_banned)};
+}
+
+void Gate::set_lists(std::span<const base::Prefix> denied, std::span<const base::Prefix> spared) {
+  spared_complete_ = replace_list(program_.map_fd("spared"), spared_, spared);
+  if (!spared_complete_) forget_bans();
+  replace_list(program_.map_fd("denied"), denied_, denied);
+}
+
+bool Gate::ban(const base::Prefix& prefix, base::Instant until) {
+  if (!spared_complete_) return false;
+  const gate_prefix key = to_key(prefix);
+  const bool placed = is_one_client(prefix) ? put_until(clients_map_, &key.address, until)
+                                            : put_until(prefixes_map_, &key, until);
+  if (!placed) unban(prefix);  // An older entry might last longer than this ban.
+  return placed;
+}
+
+void Gate::unban(const base::Prefix& prefix) {
+  const gate_prefix key = to_key(prefix);
+  if (is_one_client(prefix)) {
+    bpf_map_delete_elem(clients_map_, &key.address);
+  } else {
+    bpf_map_delete_elem(prefixes_map_, &key);
+  }
+}
+
+void Gate::forget_bans() {
+  constexpr uint32_t batch = 4096;
+  std::vector<gate_address> keys(batch);
+  std::vector<uint64_t> values(batch);
+  uint32_t bucket = 0;
+  for (uint32_t count = batch;
+       bpf_map_lookup_and_delete_batch(clients_map_, &bucket, &bucket, keys.data(), values.data(),
+                                       &count, nullptr) == 0;) {
+    count = batch;
+  }
+  gate_prefix key{};
+  while (bpf_map_get_next_key(prefixes_map_, nullptr, &key) == 0 &&
+         bpf_map_delete_elem(prefixes_map_, &key) == 0) {
+  }
+}
+
+}  // namespace headgate::bpf
