@@ -1,0 +1,164 @@
+#include "headgate/dpdk/dataplane.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#include "affinity.hpp"
+#include "eal.hpp"
+#include "headgate/dpdk/cpus.hpp"
+#include "headgate/policy/policy.hpp"
+#include "pool.hpp"
+#include "port_pair.hpp"
+#include "queue_plan.hpp"
+#include "worker.hpp"
+
+namespace headgate::dpdk {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool asks_for_dpdk_logs(const config::Dpdk& dpdk) {
+  return std::ranges::any_of(
+      dpdk.eal_args, [](const std::string& word) { return word.starts_with("--log-level"); });
+}
+
+}  // namespace
+
+/// A worker as the other threads see it.
+struct Seat {
+  std::unique_ptr<Worker> worker;
+  std::thread thread;
+  base::Duration busy_when_measured{};
+  std::atomic<double> load{0};
+};
+
+struct Dataplane::Parts {
+  explicit Parts(unsigned workers) : crew(workers), seats(workers) {}
+
+  void assign_queues(Worker::Setup& setup);
+
+  std::optional<Pool> pool;
+  std::optional<PortPair> ports;
+  Crew crew;
+  std::vector<Seat> seats;
+  base::Instant measured_at;
+};
+
+void Dataplane::Parts::assign_queues(Worker::Setup& setup) {
+  const QueuePlan plan{crew.handoff.workers(), ports->symmetric_rss()};
+  for (const net::Side side : {net::Side::outside, net::Side::inside}) {
+    const Port& port = (*ports)[side];
+    for (size_t queue = 0; queue < port.receive_queues().size(); ++queue) {
+      if (plan.reader(side, queue) != setup.id) continue;
+      setup.sources.push_back({port.receive_queues()[queue], side});
+    }
+    const auto [queue, writer] = plan.exit(side, port.transmit_queues().size(), setup.id);
+    setup.exits[static_cast<size_t>(side)] = {
+        port.transmit_queues()[queue],
+        writer == setup.id ? nullptr : &crew.handoff.ring(setup.id, writer)};
+  }
+}
+
+Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHooks& hooks) {
+  const std::vector<unsigned> cpus = worker_cpus(config);
+  const auto workers = static_cast<unsigned>(cpus.size());
+  parts_ = std::make_unique<Parts>(workers);
+  const MemoryPlan memory = plan_memory(config, workers);
+  const CapturedOutput captured(asks_for_dpdk_logs(config.dpdk));
+  start_eal(config, memory);
+
+  // Memory comes from the NUMA node of the CPU that first touches it.
+  const auto on_cpu = [](unsigned cpu, auto&& make) {
+    const KeepAffinity keep;
+    run_on({cpu});
+    make();
+  };
+  on_cpu(cpus.front(), [&] { parts_->pool.emplace(memory); });
+  parts_->ports.emplace(config, workers, parts_->pool->get(), hooks);
+  if (workers > 1 && !parts_->ports->symmetric_rss()) {
+    parts_->crew.steering = base::Hasher::with_random_secret();
+  }
+  for (unsigned id = 0; id < workers; ++id) {
+    Worker::Setup setup{.id = id, .cpu = cpus[id], .pool = parts_->pool->get()};
+    setup.engine.connections =
+        config.tables.connections / workers + (config.tables.connections % workers != 0 ? 1 : 0);
+    setup.engine.hasher = base::Hasher::with_random_secret();
+    parts_->assign_queues(setup);
+    on_cpu(cpus[id], [&] {
+      parts_->seats[id].worker =
+          std::make_unique<Worker>(std::move(setup), parts_->crew, policy.decider(id));
+    });
+  }
+}
+
+Dataplane::~Dataplane() { stop(); }
+
+void Dataplane::start() {
+  for (Seat& seat : parts_->seats) seat.thread = std::thread(&Worker::run, seat.worker.get());
+  for (const Seat& seat : parts_->seats) {
+    while (seat.worker->report().heartbeat == base::Instant{}) std::this_thread::sleep_for(1ms);
+  }
+  // A memif client connects in the background. A real link takes seconds, and is not waited for.
+  const auto linked = [&] {
+    return port(net::Side::outside).link_up && port(net::Side::inside).link_up;
+  };
+  for (auto waited = 0ms; waited < 200ms && !linked(); waited += 5ms) {
+    std::this_thread::sleep_for(5ms);
+  }
+  parts_->measured_at = base::read_clocks().mono;
+}
+
+void Dataplane::stop() {
+  parts_->crew.stopping = true;
+  for (Seat& seat : parts_->seats) {
+    if (seat.thread.joinable()) seat.thread.join();
+  }
+  parts_->ports->release_link();
+}
+
+void Dataplane::supervise(base::Instant now) {
+  if (parts_->crew.stopping) return;
+  parts_->ports->watch_links(now);
+  const std::chrono::duration<double> elapsed = now - parts_->measured_at;
+  if (elapsed < 1s) return;
+  parts_->measured_at = now;
+  for (Seat& seat : parts_->seats) {
+    const base::Duration busy = seat.worker->report().busy;
+    seat.load = std::min((busy - seat.busy_when_measured) / elapsed, 1.0);
+    seat.busy_when_measured = busy;
+  }
+}
+
+size_t Dataplane::worker_count() const { return parts_->seats.size(); }
+
+const engine::Stats& Dataplane::engine_stats(size_t worker) const {
+  return parts_->seats[worker].worker->stats();
+}
+
+WorkerReport Dataplane::worker(size_t worker) const {
+  WorkerReport report = parts_->seats[worker].worker->report();
+  report.load = parts_->seats[worker].load;
+  return report;
+}
+
+PortReport Dataplane::port(net::Side side) const {
+  PortReport report = parts_->ports->report(side);
+  for (const Seat& seat : parts_->seats) {
+    const PortCounters& counters = seat.worker->io().counters(side);
+    report.rx_packets += counters.rx_packets.get();
+    report.rx_bytes += counters.rx_bytes.get();
+    report.rx_oversized += counters.rx_oversized.get();
+    report.tx_packets += counters.tx_packets.get();
+    report.tx_bytes += counters.tx_bytes.get();
+    report.tx_dropped += counters.tx_dropped.get();
+  }
+  return report;
+}
+
+BufferReport Dataplane::buffers() const {
+  const rte_mempool* pool = parts_->pool->get();
+  return {.total = pool->size, .free = rte_mempool_avail_count(pool)};
+}
+
+}  // namespace headgate::dpdk

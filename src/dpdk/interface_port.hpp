@@ -1,0 +1,33 @@
+#pragma once
+
+#include "headgate/dpdk/interface.hpp"
+#include "packet_socket.hpp"
+#include "port.hpp"
+
+namespace headgate::dpdk {
+
+/// A port on an interface that the kernel drives.
+class InterfacePort : public Port {
+ public:
+  [[nodiscard]] bool has_link() const override { return interface_.has_link(); }
+  bool set_link(bool up) override;
+  [[nodiscard]] bool was_replaced() const override;
+
+ protected:
+  /// Brings it up, with room in its MTU for two VLAN tags. Throws base::Failure.
+  explicit InterfacePort(const PortSetup& setup);
+
+  Interface interface_;
+};
+
+class PacketPort final : public InterfacePort {
+ public:
+  explicit PacketPort(const PortSetup& setup);
+
+  uint64_t missed() override { return socket_.missed(); }
+
+ private:
+  PacketSocket socket_;
+};
+
+}  // namespace headgate::dpdk

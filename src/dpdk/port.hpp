@@ -1,0 +1,68 @@
+#pragma once
+
+#include <rte_ethdev.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "headgate/config/config.hpp"
+#include "packet_socket.hpp"
+
+namespace headgate::dpdk {
+
+/// One queue of a port, for one thread.
+struct Queue {
+  uint16_t device = 0;
+  uint16_t index = 0;
+  PacketSocket* socket = nullptr;  ///< In place of the device.
+
+  uint16_t receive(rte_mbuf** buffers, uint16_t most) const {
+    if (socket != nullptr) return socket->receive(buffers, most);
+    return rte_eth_rx_burst(device, index, buffers, most);
+  }
+
+  /// Returns how many it took. The caller still owns those after that many.
+  uint16_t transmit(rte_mbuf** buffers, uint16_t count) const {
+    if (socket != nullptr) return socket->transmit(buffers, count);
+    return rte_eth_tx_burst(device, index, buffers, count);
+  }
+};
+
+/// What every kind of port is opened with.
+struct PortSetup {
+  std::string place;  ///< For messages: the file and the key.
+  const config::Port& port;
+  const config::Dpdk& dpdk;
+  rte_mempool* pool = nullptr;
+  unsigned workers = 1;
+
+  /// Throws base::Failure with DPDK's own words, if `result` is negative.
+  void check(int result, const char* attempt) const;
+};
+
+/// An open port. Workers use its queues; the rest is for one other thread at a time.
+class Port {
+ public:
+  Port() = default;
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+  virtual ~Port() = default;
+
+  [[nodiscard]] const std::vector<Queue>& receive_queues() const { return receive_queues_; }
+  [[nodiscard]] const std::vector<Queue>& transmit_queues() const { return transmit_queues_; }
+
+  [[nodiscard]] virtual bool has_link() const = 0;
+  /// False where the driver cannot.
+  virtual bool set_link(bool up) = 0;
+  /// Frames lost so far before a worker saw them.
+  virtual uint64_t missed() = 0;
+  /// True once it can never carry a frame again, though a new process could open it.
+  [[nodiscard]] virtual bool was_replaced() const { return false; }
+
+ protected:
+  std::vector<Queue> receive_queues_;
+  std::vector<Queue> transmit_queues_;
+};
+
+}  // namespace headgate::dpdk

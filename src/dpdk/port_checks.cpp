@@ -1,0 +1,172 @@
+#include "port_checks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <fstream>
+
+#include "headgate/base/ascii.hpp"
+#include "headgate/dpdk/interface.hpp"
+#include "sizes.hpp"
+
+namespace headgate::dpdk {
+namespace {
+
+using enum Finding::Level;
+
+void check_mtu(const Interface& interface, bool xdp, unsigned wanted, const Findings& findings) {
+  const std::string& name = interface.name();
+  const unsigned mtu = interface.mtu();
+  if (xdp && (wanted > xdp_max_mtu || mtu > xdp_max_mtu + two_tags_bytes)) {
+    findings.add(error,
+                 fmt::format("af_xdp takes an MTU of at most {}, but {} has {} and dpdk.mtu is {}",
+                             xdp_max_mtu, name, mtu, wanted),
+                 "lower the MTU, or use driver: af_packet or a pci port for jumbo frames");
+  } else if (mtu < wanted) {
+    findings.add(warning,
+                 fmt::format("the MTU of {} is {}, below dpdk.mtu ({}), and is raised if it can be",
+                             name, mtu, wanted),
+                 fmt::format("run `ip link set {} mtu {}`, or lower dpdk.mtu", name,
+                             wanted + two_tags_bytes));
+  } else if (mtu > wanted + two_tags_bytes) {
+    findings.add(
+        warning,
+        fmt::format("the MTU of {} is {}, above dpdk.mtu ({}), so the other port may not "
+                    "take its longest frames",
+                    name, mtu, wanted),
+        fmt::format("set dpdk.mtu to {}, or run `ip link set {} mtu {}`", mtu, name, wanted));
+  } else {
+    findings.add(ok, fmt::format("the MTU of {} is {}", name, mtu));
+  }
+}
+
+void check_queues(const Interface& interface, bool xdp, size_t workers, const Findings& findings) {
+  const Interface::Queues queues = interface.queues();
+  const std::string text =
+      fmt::format("{} has {} receive queue{} for {} worker{}", interface.name(), queues.receive,
+                  queues.receive == 1 ? "" : "s", workers, workers == 1 ? "" : "s");
+  const std::string remedy = fmt::format("run `ethtool -L {} {}`", interface.name(),
+                                         queues.combined ? fmt::format("combined {}", workers)
+                                                         : fmt::format("rx {0} tx {0}", workers));
+  if (!xdp) {
+    if (workers == 1) return;
+    findings.add(advice, "af_packet has one receive queue, which one of the workers reads for all",
+                 "use driver: af_xdp to spread the reading");
+  } else if (queues.receive > xdp_max_queues) {
+    findings.add(error, fmt::format("{}, and af_xdp reads {} at most", text, xdp_max_queues),
+                 remedy);
+  } else if (queues.receive > workers) {
+    findings.add(advice, text + ", and each queue costs memory and polling time", remedy);
+  } else if (queues.receive < workers) {
+    findings.add(advice, text + ", so some workers wait for another to read their frames", remedy);
+  } else {
+    findings.add(ok, text);
+  }
+}
+
+void check_offloads(const Interface& interface, bool xdp, const Findings& findings) {
+  const Interface::Offloads offloads = interface.offloads();
+  const size_t before = findings.all.size();
+  const auto report = [&](Finding::Level level, const char* what, const char* harm,
+                          const char* feature) {
+    findings.add(level, fmt::format("{} is on for {}, and {}", what, interface.name(), harm),
+                 fmt::format("run `ethtool -K {} {} off`", interface.name(), feature));
+  };
+  const char* const merges = "merges frames into ones too long to forward";
+  if (offloads.lro) report(warning, "LRO", merges, "lro");
+  // XDP runs before GRO, and the kernel cuts up again what it merged for the bypass.
+  if (offloads.gro) {
+    report(xdp ? advice : warning, "GRO", xdp ? "merges the frames that cross the bypass" : merges,
+           "gro");
+  }
+  // A packet socket is told the tag. On veth the sender's setting decides, not this one.
+  if (offloads.vlan_stripping && xdp && interface.driver() != "veth") {
+    report(warning, "VLAN stripping", "takes the tags off frames before XDP sees them", "rxvlan");
+  }
+  if (findings.all.size() == before) {
+    findings.add(ok, fmt::format("no offload of {} changes frames", interface.name()));
+  }
+}
+
+void check_numa(const std::filesystem::path& device, const std::vector<unsigned>& cpus,
+                const Findings& findings, const std::filesystem::path& sysfs) {
+  int node = -1;
+  std::ifstream(device / "numa_node") >> node;
+  const auto far = std::ranges::find_if(cpus, [&](unsigned cpu) {
+    return node >= 0 && !exists(sysfs / fmt::format("devices/system/cpu/cpu{}/node{}", cpu, node));
+  });
+  if (far == cpus.end()) return findings.add(ok, "the workers are on the device's NUMA node");
+  std::string near;
+  std::ifstream(device / "local_cpulist") >> near;
+  findings.add(warning, fmt::format("the device is on NUMA node {}, and CPU {} is not", node, *far),
+               fmt::format("choose workers from CPUs {}", near));
+}
+
+}  // namespace
+
+void check_interface(const config::Port& port, const config::Dpdk& dpdk, size_t workers, bool force,
+                     const Findings& findings) {
+  const std::string& name = port.name;
+  const auto interface = Interface::find(name);
+  if (!interface) {
+    return findings.add(error, fmt::format("there is no interface {}", name),
+                        "choose one that `ip link` lists");
+  }
+  if (const auto address = interface->host_address()) {
+    findings.add(force ? warning : error,
+                 fmt::format("{} carries this host's address {}, which Headgate would cut off",
+                             name, *address),
+                 "move the address to another interface, or go on with `run --force`");
+  }
+  if (!interface->is_ethernet()) {
+    return findings.add(error, fmt::format("{} is not an Ethernet interface", name),
+                        "choose one that `ip link` shows as link/ether");
+  }
+  const bool xdp = port.kind == config::Port::Kind::af_xdp;
+  findings.add(ok, fmt::format("{} has the driver {}, and is read through {}", name,
+                               interface->driver(), xdp ? "af_xdp" : "af_packet"));
+  if (!interface->is_up()) {
+    findings.add(advice, fmt::format("{} is down, so its link is unknown", name),
+                 fmt::format("`run` brings it up, as does `ip link set {} up`", name));
+  } else if (!interface->has_link()) {
+    findings.add(warning, fmt::format("{} has no link", name), "check its cable and its neighbour");
+  }
+  check_mtu(*interface, xdp, dpdk.mtu, findings);
+  check_queues(*interface, xdp, workers, findings);
+  check_offloads(*interface, xdp, findings);
+}
+
+void check_pci(const std::string& address, const std::vector<unsigned>& worker_cpus,
+               const Findings& findings, const std::filesystem::path& sysfs) {
+  std::string name = base::to_lower(address.substr(0, address.find(',')));
+  if (std::ranges::count(name, ':') == 1) name.insert(0, "0000:");
+
+  const std::filesystem::path device = sysfs / "bus/pci/devices" / name;
+  std::error_code none;
+  if (!exists(device, none)) {
+    return findings.add(error, fmt::format("there is no PCI device {}", name),
+                        "choose one that `dpdk-devbind.py --status` lists");
+  }
+  const std::string driver = read_symlink(device / "driver", none).filename();
+  // DPDK shares NVIDIA's devices with their kernel driver, which does the DMA mapping.
+  const bool shared = driver == "mlx5_core" || driver == "mlx4_core";
+  if (shared || driver == "vfio-pci" || driver == "igb_uio" || driver == "uio_pci_generic") {
+    findings.add(ok, fmt::format("{} is bound to {}", name, driver));
+  } else {
+    findings.add(error,
+                 fmt::format("{} is bound to {}", name, driver.empty() ? "no driver" : driver),
+                 fmt::format("run `modprobe vfio-pci && dpdk-devbind.py -b vfio-pci {}`", name));
+  }
+  // vfio's unsafe mode makes up a group, and names it so.
+  std::string group;
+  std::ifstream(device / "iommu_group/name") >> group;
+  if (exists(device / "iommu_group", none) && group != "vfio-noiommu") {
+    findings.add(ok, fmt::format("an IOMMU guards {}", name));
+  } else if (!shared) {
+    findings.add(warning, fmt::format("no IOMMU guards {}", name),
+                 "turn it on in the firmware, and boot with `intel_iommu=on iommu=pt`");
+  }
+  check_numa(device, worker_cpus, findings, sysfs);
+}
+
+}  // namespace headgate::dpdk

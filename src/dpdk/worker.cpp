@@ -1,0 +1,148 @@
+#include "worker.hpp"
+
+#include <rte_cycles.h>
+#include <rte_lcore.h>
+#include <sys/prctl.h>
+
+#include <string>
+#include <thread>
+
+#include "affinity.hpp"
+#include "headgate/net/steer.hpp"
+
+namespace headgate::dpdk {
+namespace {
+
+using Burst = std::array<net::Frame, engine::Engine::burst_size>;
+
+// At a stop, enough to empty a full queue, yet an end on a port that keeps receiving.
+constexpr unsigned max_final_turns = 256;
+
+}  // namespace
+
+Worker::Worker(Setup setup, Crew& crew, policy::Decider& decider)
+    : id_(setup.id),
+      cpu_(setup.cpu),
+      crew_(crew),
+      sources_(std::move(setup.sources)),
+      clock_(rte_get_tsc_hz()),
+      io_(setup.pool, setup.exits),
+      engine_(setup.engine, decider, io_) {}
+
+void Worker::run() {
+  run_on({cpu_});
+  prctl(PR_SET_NAME, ("worker-" + std::to_string(id_)).c_str());
+  prctl(PR_SET_TIMERSLACK, 1000UL);  // In ns. By default a sleep may overrun a deadline by 50 µs.
+  rte_thread_register();             // For a cache of buffers; without one it is only slower.
+  poll();
+  finish();
+  rte_thread_unregister();
+}
+
+base::Now Worker::read_time() { return clock_.at(rte_rdtsc(), base::read_clocks); }
+
+void Worker::poll() {
+  base::Now now = read_time();
+  base::Instant last_frame = now.mono - std::chrono::hours(1);
+  while (!crew_.stopping.load(std::memory_order_relaxed)) {
+    heartbeat_ns_.set(now.mono.time_since_epoch().count());
+    engine_.advance(now);
+    bool worked = read_ports(now);
+    if (crew_.handoff.workers() > 1) worked |= read_handoffs(now);
+
+    const base::Instant began = now.mono;
+    if (!worked && began - last_frame >= spin_time) {
+      std::this_thread::sleep_for(nap_length(began - last_frame, began, engine_.next_deadline()));
+    }
+    now = read_time();
+    if (worked) {
+      busy_ns_.add((now.mono - began).count());
+      last_frame = now.mono;
+    }
+  }
+}
+
+/// In stages, so that no frame is left in a ring that its reader has already given up.
+void Worker::finish() {
+  for (unsigned turn = 0; turn < max_final_turns && read_ports(read_time()); ++turn) {
+    read_handoffs(read_time());
+  }
+  crew_.stage.arrive_and_wait();
+  while (read_handoffs(read_time())) {
+  }
+  engine_.stop(read_time());
+  crew_.stage.arrive_and_wait();
+  while (read_handoffs(read_time())) {
+  }
+}
+
+bool Worker::read_ports(base::Now now) {
+  bool any = false;
+  for (const Source& source : sources_) {
+    Burst frames;
+    size_t count = io_.receive(source.side, source.queue, frames);
+    if (count == 0) continue;
+    any = true;
+    if (crew_.steering) count = hand_off_others(source.side, {frames.data(), count});
+    if (count > 0) engine_.process(source.side, {frames.data(), count}, now);
+  }
+  return any;
+}
+
+/// Moves this worker's own frames to the front, and returns how many they are.
+size_t Worker::hand_off_others(net::Side from, std::span<net::Frame> frames) {
+  for (const net::Frame& frame : frames) __builtin_prefetch(frame.data);
+  size_t kept = 0;
+  for (const net::Frame& frame : frames) {
+    const auto hash = net::steering_hash(frame, from, *crew_.steering);
+    const unsigned owner = hash ? base::reduce(*hash, crew_.handoff.workers()) : id_;
+    auto* buffer = static_cast<rte_mbuf*>(frame.buffer);
+    if (owner == id_) {
+      frames[kept++] = frame;
+    } else if (!crew_.handoff.ring(id_, owner).push({buffer, from, Handoff::Task::process})) {
+      handoff_drops_.add();
+      rte_pktmbuf_free(buffer);
+    }
+  }
+  handed_off_.add(frames.size() - kept);
+  return kept;
+}
+
+bool Worker::read_handoffs(base::Now now) {
+  struct Pile {
+    Burst frames;
+    size_t count = 0;
+  };
+  bool any = false;
+  for (unsigned from = 0; from < crew_.handoff.workers(); ++from) {
+    if (from == id_) continue;
+    base::Ring<Handoff::Item>& ring = crew_.handoff.ring(from, id_);
+    std::array<Pile, 2> to_process;
+    std::array<Pile, 2> to_transmit;
+    for (Handoff::Item item{}; ring.pop(item);) {
+      any = true;
+      auto& piles = item.task == Handoff::Task::process ? to_process : to_transmit;
+      Pile& pile = piles[static_cast<size_t>(item.side)];
+      pile.frames[pile.count++] = to_frame(item.buffer);
+      if (pile.count == pile.frames.size()) break;
+    }
+    for (const net::Side side : {net::Side::outside, net::Side::inside}) {
+      const Pile& out = to_transmit[static_cast<size_t>(side)];
+      io_.transmit(side, {out.frames.data(), out.count});
+      const Pile& in = to_process[static_cast<size_t>(side)];
+      if (in.count > 0) engine_.process(side, {in.frames.data(), in.count}, now);
+    }
+  }
+  return any;
+}
+
+WorkerReport Worker::report() const {
+  return {.cpu = cpu_,
+          .busy = base::Duration(busy_ns_.get()),
+          .heartbeat = base::Instant(base::Duration(heartbeat_ns_.get())),
+          .handed_off = handed_off_.get(),
+          .handoff_drops = handoff_drops_.get(),
+          .buffer_shortages = io_.buffer_shortages()};
+}
+
+}  // namespace headgate::dpdk

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <atomic>
+#include <barrier>
+#include <optional>
+#include <vector>
+
+#include "handoff.hpp"
+#include "headgate/base/counter.hpp"
+#include "headgate/base/hash.hpp"
+#include "headgate/dpdk/dataplane.hpp"
+#include "headgate/engine/engine.hpp"
+#include "pacing.hpp"
+#include "worker_io.hpp"
+
+namespace headgate::dpdk {
+
+/// What all the workers share.
+struct Crew {
+  explicit Crew(unsigned workers) : handoff(workers), stage(workers) {}
+
+  Handoff handoff;
+  std::optional<base::Hasher> steering;  ///< None where frames arrive at the right worker.
+  std::atomic<bool> stopping{false};
+  std::barrier<> stage;  ///< Keeps the workers in step while they stop.
+};
+
+/// The poll loop around one engine.
+class alignas(64) Worker {
+ public:
+  struct Source {
+    Queue queue;
+    net::Side side;
+  };
+  struct Setup {
+    unsigned id = 0;
+    unsigned cpu = 0;
+    rte_mempool* pool = nullptr;
+    std::vector<Source> sources;
+    std::array<WorkerIo::Exit, 2> exits;
+    engine::Engine::Options engine;
+  };
+
+  Worker(Setup setup, Crew& crew, policy::Decider& decider);
+
+  /// The body of its thread. Returns once the crew has stopped.
+  void run();
+
+  /// For any thread. The report's `load` is left to the caller.
+  [[nodiscard]] WorkerReport report() const;
+  [[nodiscard]] const WorkerIo& io() const { return io_; }
+  [[nodiscard]] const engine::Stats& stats() const { return engine_.stats(); }
+
+ private:
+  base::Now read_time();
+  void poll();
+  void finish();
+  bool read_ports(base::Now now);
+  bool read_handoffs(base::Now now);
+  size_t hand_off_others(net::Side from, std::span<net::Frame> frames);
+
+  unsigned id_;
+  unsigned cpu_;
+  Crew& crew_;
+  std::vector<Source> sources_;
+  CycleClock clock_;
+  WorkerIo io_;
+  engine::Engine engine_;
+
+  base::Counter heartbeat_ns_;
+  base::Counter busy_ns_;
+  base::Counter handed_off_;
+  base::Counter handoff_drops_;
+};
+
+}  // namespace headgate::dpdk

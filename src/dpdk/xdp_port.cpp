@@ -1,0 +1,101 @@
+#include "xdp_port.hpp"
+
+#include <fmt/core.h>
+#include <linux/if_xdp.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <chrono>
+#include <filesystem>
+#include <set>
+#include <thread>
+
+#include "device_port.hpp"
+
+namespace headgate::dpdk {
+namespace {
+
+/// The driver does not tell its sockets, but they are this process's only ones of their kind.
+std::set<int> open_xdp_sockets() {
+  std::set<int> sockets;
+  std::error_code none;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", none)) {
+    const int fd = std::stoi(entry.path().filename());
+    int domain = 0;
+    socklen_t size = sizeof domain;
+    if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size) == 0 && domain == AF_XDP) {
+      sockets.insert(fd);
+    }
+  }
+  return sockets;
+}
+
+}  // namespace
+
+XdpPort::XdpPort(const PortSetup& setup, net::Side side, XdpHooks& hooks) : InterfacePort(setup) {
+  // Unlike a socket's request for it, this flag stays when the process ends. The bypass needs that.
+  setup.check(-interface_.set_promiscuous(true), "set promiscuous mode on");
+
+  // The driver takes an interface without combined channels, such as veth, to have one queue.
+  const Interface::Queues queues = interface_.queues();
+  const unsigned per_device = queues.combined ? queues.receive : 1;
+  for (unsigned first = 0; first < queues.receive; first += per_device) {
+    hooks.make_room(side);
+    open_device(setup,
+                fmt::format("net_af_xdp{}_{},iface={},start_queue={},queue_count={},xdp_prog={}",
+                            interface_.index(), first, interface_.name(), first, per_device,
+                            hooks.placeholder_path()),
+                per_device);
+  }
+  transmit_queues_ = receive_queues_;
+  transmit_queues_.resize(std::min(queues.receive, queues.transmit));
+  hooks.adopt(side, sockets_);
+}
+
+void XdpPort::open_device(const PortSetup& setup, const std::string& description, uint16_t queues) {
+  const uint16_t device = find_device(setup, description);
+  const rte_eth_conf conf{};
+  setup.check(rte_eth_dev_configure(device, queues, queues, &conf), "configure");
+  for (uint16_t index = 0; index < queues; ++index) {
+    bind_queue(setup, {device, index});
+    setup.check(rte_eth_tx_queue_setup(device, index, 0, SOCKET_ID_ANY, nullptr),
+                "set up a transmit queue of");
+  }
+  setup.check(rte_eth_dev_start(device), "start");
+}
+
+void XdpPort::bind_queue(const PortSetup& setup, Queue queue) {
+  const std::set<int> before = open_xdp_sockets();
+  const auto bind = [&] {
+    return rte_eth_rx_queue_setup(queue.device, queue.index, std::bit_ceil(setup.dpdk.descriptors),
+                                  SOCKET_ID_ANY, nullptr, setup.pool);
+  };
+  int result = bind();
+  // The kernel frees a queue only some time after the process that had it has ended.
+  while (result < 0 && retries_ < max_retries) {
+    std::this_thread::sleep_for(++retries_ * std::chrono::milliseconds(300));
+    result = bind();
+  }
+  setup.check(result, "bind an AF_XDP socket to");
+
+  std::set<int> added = open_xdp_sockets();
+  for (const int fd : before) added.erase(fd);
+  setup.check(added.size() == 1 ? 0 : -ENOENT, "find in /proc the AF_XDP socket of");
+  sockets_.push_back(*added.begin());
+  receive_queues_.push_back(queue);
+}
+
+uint64_t XdpPort::missed() {
+  uint64_t total = 0;
+  for (const int fd : sockets_) {
+    xdp_statistics stats{};  // The driver's own count leaves out a full ring.
+    socklen_t size = sizeof stats;
+    getsockopt(fd, SOL_XDP, XDP_STATISTICS, &stats, &size);
+    total += stats.rx_dropped + stats.rx_ring_full;
+  }
+  return total;
+}
+
+}  // namespace headgate::dpdk
