@@ -1,0 +1,52 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "commands.hpp"
+#include "headgate/config/load.hpp"
+#include "headgate/redis/probe.hpp"
+#include "kernel_hooks.hpp"
+
+namespace headgate::cli {
+namespace {
+
+dpdk::Finding from_redis(redis::Finding finding) {
+  using Level = dpdk::Finding::Level;
+  constexpr std::array levels{Level::ok, Level::warning, Level::error};  // As in redis::Finding.
+  return {levels.at(static_cast<size_t>(finding.level)), "redis", std::move(finding.text),
+          std::move(finding.remedy)};
+}
+
+int examine_host(const Arguments& arguments) {
+  const config::Config config = config::load_file(arguments.get("--config"));
+  std::vector<dpdk::Finding> findings = main::check_ports(config, arguments.has("--force"));
+  if (config.redis) {
+    std::ranges::transform(redis::probe(*config.redis), std::back_inserter(findings), from_redis);
+  }
+
+  constexpr std::array labels{"ok", "advice", "warning", "error"};  // As in dpdk::Finding.
+  for (const dpdk::Finding& finding : findings) {
+    fmt::print("{:8} {}: {}\n", labels.at(static_cast<size_t>(finding.level)), finding.topic,
+               finding.text);
+    if (!finding.remedy.empty()) fmt::print("{:8} to mend: {}\n", "", finding.remedy);
+  }
+  const auto errors =
+      std::ranges::count(findings, dpdk::Finding::Level::error, &dpdk::Finding::level);
+  return errors == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {
+      .name = "doctor",
+      .summary = "Check this host against a file, and say how to mend each finding",
+      .examples = {"sudo headgate doctor -c /etc/headgate/headgate.yaml"},
+      .options = {config_option(),
+                  {"--force", Option::Kind::flag, "", "Judge the host as `run --force` would"}},
+      .run = examine_host,
+  };
+}
+
+}  // namespace headgate::cli
