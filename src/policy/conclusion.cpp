@@ -133,6 +133,10 @@ void Worker::refuse(const Case& c, const Attempt& attempt) {
 
 void Worker::strike(const Case& c, const Attempt& attempt) {
   if (!c.request.proven || is_trusted_proxy(c.prepared.client)) return;
+  // A full table or a silent store is not this client's doing.
+  const limit::Outcome::Source source = attempt.outcome.source;
+  if (source == limit::Outcome::Source::overflow || source == limit::Outcome::Source::outage)
+    return;
   if (!journal_.strikes.push({c.prepared.client, c.now.mono, attempt.rule->id})) {
     journal_.events[Event::strike_lost].add();
   }

@@ -1,5 +1,6 @@
 // How a worker reaches a verdict: every rule in turn, and then all charged or none.
 
+#include <algorithm>
 #include <utility>
 
 #include "host.hpp"
@@ -166,12 +167,21 @@ bool Worker::wait_for_plan(const Case& c, uint64_t key_id) {
 
 /// Gives each attempt its outcome. False if the request now waits for the store.
 bool Worker::try_all(const Case& c, std::span<Attempt> attempts) {
+  // Starting at a rule that is known to refuse spares a flood the others' charges and refunds.
+  const auto is_known_refusal = [&](const Attempt& attempt) {
+    const limit::Quota* quota = attempt.allowance->quota;
+    return !attempt.rule->settings.dry_run && attempt.hit.basis != Hit::Basis::missing &&
+           quota != nullptr && core_.known_refusal(*quota, attempt.hit.bucket, attempt.cost, c.now);
+  };
+  const auto start = std::find_if(attempts.begin(), attempts.end(), is_known_refusal);
   bool is_lost = false;
   bool must_ask = false;
-  for (Attempt& attempt : attempts) {
-    try_one(c, attempt, is_lost);
-    is_lost |= is_enforced_refusal(attempt);
-    must_ask |= attempt.outcome.status == limit::Outcome::Status::ask;
+  for (const auto part : {std::span(start, attempts.end()), std::span(attempts.begin(), start)}) {
+    for (Attempt& attempt : part) {
+      try_one(c, attempt, is_lost);
+      is_lost |= is_enforced_refusal(attempt);
+      must_ask |= attempt.outcome.status == limit::Outcome::Status::ask;
+    }
   }
   if (!must_ask || is_lost) return true;
   if (wait_for_verdicts(c, attempts)) return false;

@@ -1,0 +1,19 @@
+test(
+  'policy',
+  executable(
+    'policy_test',
+    files(
+      'ban_test.cpp',
+      'keys_test.cpp',
+      'matcher_test.cpp',
+      'operator_test.cpp',
+      'reload_test.cpp',
+      'reply_test.cpp',
+      'store_test.cpp',
+      'verdict_test.cpp',
+    ),
+    include_directories: include_directories('../../src'),
+    dependencies: [gtest, policy_dep],
+  ),
+  suite: 'unit',
+)

@@ -1,0 +1,197 @@
+// Plans, and the rules that wait for the store. The test plays the Redis thread.
+
+#include <map>
+#include <vector>
+
+#include "gate.hpp"
+#include "headgate/limit/fleet.hpp"
+
+namespace headgate::policy {
+namespace {
+
+class Plans : public Gate {
+ protected:
+  static std::string file(const std::string& plans, const std::string& rule = "") {
+    return "plans: {limits: {free: 3/h, paid: {limit: 50/h}, staff: unlimited}, " + plans +
+           "}\nrules: [{name: r, limit: plan, scope: local, key: 'header:X-Key'" + rule + "}]\n";
+  }
+  void load_with_store(const std::string& plans = "default: free") {
+    load(file(plans) + "redis: {url: 'redis://127.0.0.1'}");
+  }
+
+  /// Answers the look-ups from `stored`, and returns how many there were.
+  size_t serve() {
+    std::vector<PlanLookup> lookups(8192);
+    lookups.resize(policy->plan_lookups().take(lookups));
+    for (const PlanLookup& lookup : lookups) {
+      std::optional<std::string_view> found;
+      for (const auto& [key, plan] : stored) {
+        if (base::sha256(key) == lookup.digest) found = plan;
+      }
+      policy->plan_lookups().answer(lookup, found);
+    }
+    return lookups.size();
+  }
+
+  Decision resume(const Ask& ask, const Decision& waiting) {
+    EXPECT_EQ(waiting.verdict, Verdict::wait);
+    EXPECT_TRUE(decider().next_woken(now).has_value());
+    return decider().resume(Scanned(ask).request, waiting.wait, now);
+  }
+
+  Verdict served(const Ask& ask) {
+    const Decision decision = decide(ask);
+    serve();
+    return decision.verdict == Verdict::wait ? resume(ask, decision).verdict : decision.verdict;
+  }
+
+  std::map<std::string, std::string> stored{{"gold", "paid"}};
+};
+
+TEST_F(Plans, FromTheFileGiveEachKeyItsLimit) {
+  load(file("default: free, keys: {a: free, b: paid, c: staff}"));
+  EXPECT_EQ(passing(60, with_key("a")), 3);
+  EXPECT_EQ(passing(60, with_key("b")), 50);
+  EXPECT_EQ(passing(60, with_key("c")), 60);
+  EXPECT_TRUE(has(text_of(decide(with_key("b")).reply), "RateLimit-Limit: 50\r\n"));
+}
+
+TEST_F(Plans, InventedKeysBringNoFreshQuotaUnlessAsked) {
+  const std::pair<std::string, int> cases[] = {
+      {file("default: free"), 3},
+      {file("default: free, count_unknown_by: key"), 10},
+      {file("keys: {a: paid}"), 3},
+      {file("keys: {a: paid}", ", missing_key: refuse"), 0},
+      {file("keys: {a: paid}", ", missing_key: skip"), 10},
+  };
+  for (const auto& [yaml, expected] : cases) {
+    load(yaml);
+    int passed = 0;
+    for (int key = 0; key < 10; ++key) passed += passing(1, with_key(std::to_string(key)));
+    EXPECT_EQ(passed, expected) << yaml;
+  }
+}
+
+TEST_F(Plans, FirstRequestsWaitForOneLookUpAndWakeInOrder) {
+  load_with_store();
+  Scanned scanned(with_key("gold"));
+  std::vector<WaitId> waits;
+  for (const uint32_t cookie : {7, 8, 9}) {
+    scanned.request.cookie = cookie;
+    waits.push_back(decider().decide(scanned.request, now).wait);
+  }
+  decider().cancel(waits[1]);
+  EXPECT_EQ(decider().next_woken(now), std::nullopt);
+  EXPECT_EQ(policy->stats().requests.seen, 0);
+  EXPECT_EQ(serve(), 1);
+  for (const uint32_t cookie : {7, 9}) {
+    EXPECT_EQ(decider().next_woken(now), cookie);
+    EXPECT_EQ(decider().resume(scanned.request, waits[cookie - 7], now).verdict, Verdict::allow);
+  }
+  EXPECT_FALSE(decider().waiting());
+  EXPECT_EQ(passing(60, with_key("gold")), 48);
+  EXPECT_EQ(serve(), 0);
+}
+
+TEST_F(Plans, LookUpThatTimesOutGetsTheDefaultPlan) {
+  load_with_store();
+  const Decision waiting = decide(with_key("gold"));
+  EXPECT_LE(decider().next_deadline(), now.mono + 250ms);
+  pass(249ms);
+  EXPECT_EQ(decider().next_woken(now), std::nullopt);
+  pass(1ms);
+  EXPECT_EQ(resume(with_key("gold"), waiting).verdict, Verdict::allow);
+  EXPECT_EQ(passing(10, with_key("gold")), 2);
+  EXPECT_EQ(event("plan_lookup_failed"), 1);
+}
+
+TEST_F(Plans, ExpiredEntryServesWhileItIsRefreshedAndWhileTheStoreIsDown) {
+  load_with_store();
+  EXPECT_EQ(served(with_key("gold")), Verdict::allow);
+  pass(6s);
+  EXPECT_EQ(passing(10, with_key("gold")), 10);
+  std::array<PlanLookup, 2> lookups;
+  ASSERT_EQ(policy->plan_lookups().take(lookups), 1);
+  policy->plan_lookups().fail(lookups[0]);
+  pass(1min);
+  pass(1min);
+  EXPECT_EQ(passing(10, with_key("gold")), 10);
+}
+
+TEST_F(Plans, SpentKeyPassesWithinTheCacheTimeOfAnUpgrade) {
+  stored["k"] = "free";
+  load_with_store();
+  for (int sent = 0; sent < 3; ++sent) EXPECT_EQ(served(with_key("k")), Verdict::allow);
+  EXPECT_EQ(served(with_key("k")), Verdict::refuse);
+  stored["k"] = "paid";
+  pass(5s);
+  EXPECT_EQ(served(with_key("k")), Verdict::allow);
+}
+
+TEST_F(Plans, MissesAreCachedAndBudgetedAndEvictNoCustomer) {
+  load_with_store();
+  EXPECT_EQ(served(with_key("gold")), Verdict::allow);
+  served(with_key("nobody"));
+  EXPECT_NE(decide(with_key("nobody")).verdict, Verdict::wait);
+  EXPECT_EQ(serve(), 0);
+
+  for (int key = 0; key < 10'000; ++key) {
+    Scanned scanned(with_key(std::to_string(key)));
+    scanned.request.may_hold = false;
+    ASSERT_NE(decider().decide(scanned.request, now).verdict, Verdict::wait);
+  }
+  EXPECT_EQ(serve(), 3999);
+  EXPECT_EQ(event("plan_lookup_over_budget"), 6001);
+  EXPECT_TRUE(passes(with_key("gold")));
+}
+
+class Exact : public Plans {
+ protected:
+  void SetUp() override {
+    load(
+        "redis: {url: 'redis://127.0.0.1', on_failure: refuse}\nrules:\n"
+        "- {name: here, limit: 2/h, scope: local}\n"
+        "- {name: fleet, limit: 1/h, scope: exact, key: 'header:X-Key', ban: {after: 1, within: "
+        "1h, for: 1h}}");
+  }
+
+  limit::Call answer(bool admitted) {
+    std::array<limit::Call, 2> calls;
+    EXPECT_EQ(policy->fleet().take_exact(now, calls), 1);
+    const int64_t now_us = now.since_epoch() / 1us;
+    policy->fleet().answer(
+        calls[0], {.now_us = now_us, .a = calls[0].terms.depth, .admitted = admitted}, now);
+    return calls[0];
+  }
+
+  uint64_t left_here() { return policy->show("here", "192.0.2.1", now).remaining; }
+};
+
+TEST_F(Exact, RequestIsChargedToOtherRulesOnlyOnceTheStoreAdmitsIt) {
+  const Decision waiting = decide(with_key("k"));
+  EXPECT_EQ(left_here(), 2);
+  EXPECT_EQ(policy->shared_names("fleet", "k"), std::vector{answer(true).name});
+  EXPECT_EQ(resume(with_key("k"), waiting).verdict, Verdict::allow);
+  EXPECT_EQ(left_here(), 1);
+  EXPECT_EQ(policy->stats().rules[0].matched, 1);
+  EXPECT_TRUE(policy->shared_names("here", "192.0.2.1").empty());
+}
+
+TEST_F(Exact, SpentKeyIsRefusedAgainWithoutWaiting) {
+  const Decision waiting = decide(with_key("k"));
+  answer(false);
+  EXPECT_EQ(resume(with_key("k"), waiting).reply.retry_after, 3600);
+  EXPECT_EQ(decide(with_key("k")).verdict, Verdict::refuse);
+  EXPECT_EQ(left_here(), 2);
+}
+
+TEST_F(Exact, SilentStoreFollowsOnFailureAndGetsNobodyBanned) {
+  const Decision waiting = decide(with_key("k"));
+  pass(250ms);
+  EXPECT_EQ(resume(with_key("k"), waiting).verdict, Verdict::refuse);
+  pass(100ms);
+  EXPECT_FALSE(decider().blocks_anyone());
+}
+
+}  // namespace
+}  // namespace headgate::policy
