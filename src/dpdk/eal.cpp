@@ -28,6 +28,7 @@ struct Transcript {
   std::string line;
   std::vector<std::string> kept;
   bool logging = false;
+  bool usage_began = false;  // The EAL follows a bad option with pages of help.
 
   void add(std::string_view text) {
     const std::scoped_lock lock(mutex);
@@ -43,7 +44,8 @@ struct Transcript {
   void end_line() {
     if (line.empty()) return;
     if (logging) spdlog::warn("dpdk: {}", line);
-    if (kept.size() < kept_lines) kept.push_back(line);
+    usage_began |= line.starts_with("Usage:");
+    if (kept.size() < kept_lines && !usage_began) kept.push_back(line);
     line.clear();
   }
 };
@@ -83,13 +85,15 @@ bool netvsc_would_intrude() {
 
 std::vector<std::string> eal_arguments(const config::Config& config, const MemoryPlan& memory) {
   // No files and no sockets of DPDK's: instances share nothing, and a crash leaves nothing behind.
-  std::vector<std::string> words{"headgate", "--in-memory", "--no-telemetry",
-                                 "--log-level=warning"};
+  std::vector<std::string> words{"headgate", "--no-telemetry", "--log-level=warning"};
   // The one lcore is this thread. Workers are threads of our own, and register themselves.
   words.push_back(fmt::format("--lcores=0@({})", fmt::join(thread_cpus(), ",")));
-  if (!memory.hugepages) {
+  if (memory.hugepages) {
+    words.emplace_back("--in-memory");
+  } else {
     // Pages of this heap that the pool does not use are never touched.
-    words.insert(words.end(), {"--no-huge", "-m", std::to_string(memory.bytes() >> 20)});
+    words.insert(words.end(),
+                 {"--no-shconf", "--no-huge", "-m", std::to_string(memory.bytes() >> 20)});
   }
   bool any_pci = false;
   for (const config::Port* port : {&config.ports->outside, &config.ports->inside}) {
