@@ -10,4 +10,7 @@ void hold_first(Context& cx, Connection& c, Packet& packet);
 /// Holds a segment that cannot be read yet, or drops it for its sender to repeat.
 void hold_for_later(Context& cx, Connection& c, Packet& packet, Side from);
 
+/// Holds a copy of a server's segment that crosses now, to be read in its turn. False if it cannot.
+bool hold_copy(Context& cx, Connection& c, const Packet& packet);
+
 }  // namespace headgate::engine

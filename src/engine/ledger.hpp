@@ -54,6 +54,11 @@ class Ledger {
   /// No request is read after one that may open a tunnel, so it is the last.
   [[nodiscard]] bool awaits_tunnel() const { return size_ > 0 && errands_[size_ - 1].may_tunnel; }
 
+  [[nodiscard]] bool inserts() const {
+    return std::any_of(errands_.begin(), errands_.begin() + size_,
+                       [](const Errand& errand) { return errand.swallowed || errand.adds_quota; });
+  }
+
   [[nodiscard]] bool owes_reply() const {
     return std::any_of(errands_.begin(), errands_.begin() + size_,
                        [](const Errand& errand) { return errand.swallowed; });

@@ -89,7 +89,14 @@ void cancel_pause(Context& cx, Work& work) {
 }
 
 void drop_held(Context& cx, flow::HeldFrames::Queue& queue, Drop reason) {
-  while (queue.size > 0) cx.drop(cx.held.pop_front(queue), reason);
+  while (queue.size > 0) {
+    const Packet packet = cx.held.pop_front(queue);
+    if (packet.is_copy) {
+      cx.outbox.release(packet.frame);
+    } else {
+      cx.drop(packet, reason);
+    }
+  }
 }
 
 void lose_place(Context& cx, Connection& c, uint32_t seq) {

@@ -62,24 +62,36 @@ void meet_server(Context& cx, Connection& c, const Packet& packet) {
   if (packet.seq != c.server_read && !c.responses_lost) lose_responses(cx, c);
 }
 
-/// Whether something depends on our place in the responses, so that it is worth holding frames for.
-bool needs_order(Context& cx, const Connection& c) {
-  const Work* work = cx.extras.work_of(c);
-  return !cx.watching && (c.awaited > 1 || c.phase == Phase::refusing ||
-                          (work != nullptr && !work->ledger.empty()));
-}
-
 bool is_early(const Connection& c, uint32_t seq) {
   return !c.responses_lost && after(seq, c.server_read) &&
          seq - c.server_read > c.response_body.data_left();
 }
 
+/// For a segment past a hole in the framing. It crosses if it can, so that the client reports the
+/// hole at once, and a copy is read later. False if it takes the packet.
+[[gnu::noinline]] bool let_early_cross(Context& cx, Connection& c, Packet& packet) {
+  const Work* work = cx.extras.work_of(c);
+  if (work != nullptr && work->ledger.inserts()) {  // Its number is not known yet.
+    hold_for_later(cx, c, packet, Side::inside);
+    return false;
+  }
+  if (hold_copy(cx, c, packet)) return true;
+  const bool place_matters =
+      c.awaited > 1 || c.phase == Phase::refusing || !cx.extras.work_of(c)->ledger.empty();
+  if (place_matters && !cx.watching) {
+    cx.drop(packet, Drop::out_of_order);
+    return false;
+  }
+  lose_responses(cx, c);
+  return true;
+}
+
 void take_server_data(Context& cx, Connection& c, Packet& packet) {
   if (is_early(c, packet.seq)) [[unlikely]] {
-    if (needs_order(cx, c)) return hold_for_later(cx, c, packet, Side::inside);
-    lose_responses(cx, c);
+    if (!let_early_cross(cx, c, packet)) return;
+  } else {
+    read_server_bytes(cx, c, packet);
   }
-  if (!c.responses_lost) read_server_bytes(cx, c, packet);
   if (c.backend_gone()) return cx.drop(packet, Drop::refused);
   if (packet.has(tcp::fin)) {
     c.server_fin = true;
@@ -93,7 +105,13 @@ void drain_server(Context& cx, Connection& c) {
        work = cx.extras.work_of(c)) {
     if (is_early(c, cx.held.front(work->from_server).seq)) break;
     Packet packet = cx.held.pop_front(work->from_server);
-    take_server_data(cx, c, packet);
+    if (!packet.is_copy) {
+      take_server_data(cx, c, packet);
+      continue;
+    }
+    read_server_bytes(cx, c, packet);
+    cx.outbox.release(packet.frame);
+    send_new_replies(cx, c);
   }
 }
 

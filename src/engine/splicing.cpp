@@ -258,6 +258,10 @@ void insert_due_replies(Context& cx, Connection& c, Work& work) {
   }
 }
 
+void send_new_replies(Context& cx, Connection& c) {
+  if (Work* work = cx.extras.work_of(c)) send_replies(cx, c, *work, work->inserted_sent);
+}
+
 void resend_replies(Context& cx, Connection& c, Work& work) {
   if (work.resends >= max_resends) return abort(cx, c);
   work.resend_at = base::never;

@@ -29,6 +29,9 @@ void insert_quota(Context& cx, Connection& c, Work& work, const policy::Reply& q
 /// the segment in hand.
 void insert_due_replies(Context& cx, Connection& c, Work& work);
 
+/// Sends the inserted replies that have not gone out yet.
+void send_new_replies(Context& cx, Connection& c);
+
 /// The retransmission timer of inserted replies has run out.
 void resend_replies(Context& cx, Connection& c, Work& work);
 

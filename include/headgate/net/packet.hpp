@@ -45,6 +45,7 @@ struct Packet {
   uint8_t flags;
   Kind kind;
   bool v6;
+  bool is_copy;  ///< Set only on a held one: the frame itself has crossed.
 
   [[nodiscard]] uint8_t* ip() const { return frame.data + ip_at; }
   [[nodiscard]] uint8_t* transport() const { return frame.data + transport_at; }
