@@ -1,4 +1,5 @@
 subdir('headgatectl')
 if get_option('tests')
   subdir('bench/micro')
+  subdir('bench/redis')
 endif

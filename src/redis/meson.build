@@ -1,10 +1,41 @@
+redis_scripts = configuration_data()
+foreach name : ['announce', 'count', 'heartbeat']
+  redis_scripts.set(name, import('fs').read('lua' / name + '.lua'))
+endforeach
+
 redis_private_headers = include_directories('.')
-redis_needs = [base_dep, dependency('hiredis', include_type: 'system')]
+redis_needs = [
+  base_dep,
+  limit_dep,
+  policy_dep,
+  fmt,
+  spdlog,
+  dependency('hiredis', include_type: 'system'),
+]
 redis_dep = declare_dependency(
   dependencies: redis_needs,
   link_with: static_library(
     'redis',
-    files('client.cpp', 'command.cpp', 'connection.cpp', 'discovery.cpp', 'resolver.cpp'),
+    files(
+      'batch.cpp',
+      'clear_feed.cpp',
+      'client.cpp',
+      'command.cpp',
+      'connection.cpp',
+      'discovery.cpp',
+      'errand.cpp',
+      'exact_calls.cpp',
+      'layout.cpp',
+      'plan_reader.cpp',
+      'probe.cpp',
+      'reconciler.cpp',
+      'resolver.cpp',
+      'session.cpp',
+      'shards.cpp',
+      'sync.cpp',
+      'sync_thread.cpp',
+    ),
+    configure_file(input: 'scripts.cpp.in', output: 'scripts.cpp', configuration: redis_scripts),
     dependencies: redis_needs,
   ),
 )

@@ -15,9 +15,9 @@ struct Finding {
   std::string remedy;  ///< Empty when ok.
 };
 
-/// Connects as the sync thread would, and checks that Redis answers, runs scripts, takes writes
-/// under the prefix and holds a layout that this release reads. Gives at least one finding, takes a
-/// few times `timeout` at most, does not throw, and does not count as a host of the fleet.
+/// Connects as the sync thread would, and checks that each shard answers, runs the scripts and
+/// takes writes under the prefix. Gives at least one finding, waits about `timeout` for each server
+/// that is silent, does not throw, and does not count as a host of the fleet.
 std::vector<Finding> probe(const config::Redis& settings);
 
 }  // namespace headgate::redis

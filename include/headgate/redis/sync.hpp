@@ -64,9 +64,9 @@ class Sync {
   /// False if the key had no plan in Redis.
   bool unset_plan(std::string_view api_key);
 
-  /// Forgets a key's counts in Redis, and within about a second on every host. The caller clears
-  /// this host's own through the policy. `key` is written as for the policy's clear. Does nothing
-  /// for a local rule; throws base::BadInput for an unknown rule or a malformed key.
+  /// Forgets a key's counts in Redis, and within about a second on every host. The caller then
+  /// clears this host's own through the policy. `key` is written as for the policy's clear. Does
+  /// nothing for a local rule; throws base::BadInput for an unknown rule or a malformed key.
   void clear(std::string_view rule, std::string_view key);
 
  private:

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <list>
+#include <vector>
+
+#include "gate.hpp"
+#include "headgate/policy/plan_lookups.hpp"
+#include "link.hpp"
+#include "shards.hpp"
+
+namespace headgate::redis {
+
+/// Answers the workers' look-ups from the hash of plans. It has a gate of its own, because a Redis
+/// that takes no writes can still be read, and the hash may be on a node that holds no counters.
+class PlanReader {
+ public:
+  PlanReader(Link& link, const Shards& shards, policy::PlanLookups& lookups);
+
+  /// Returns when to call it again.
+  base::Instant step(base::Instant now);
+  [[nodiscard]] const Gate& gate() const { return gate_; }
+  /// Fails every look-up. The client must not be used afterwards.
+  void abandon();
+
+ private:
+  using Lookups = std::vector<policy::PlanLookup>;
+
+  void send(std::span<const policy::PlanLookup> lookups);
+  void on_reply(const Lookups& lookups, const Reply& reply);
+  void probe();
+  void fail(std::span<const policy::PlanLookup> lookups);
+
+  Link& link_;
+  const Shards& shards_;
+  policy::PlanLookups& lookups_;
+  uint16_t slot_;
+  Gate gate_;
+  bool probing_ = false;
+  Lookups taken_;
+  std::list<Lookups> in_flight_;
+};
+
+}  // namespace headgate::redis

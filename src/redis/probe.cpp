@@ -1,0 +1,100 @@
+#include "headgate/redis/probe.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "batch.hpp"
+#include "errand.hpp"
+#include "scripts.hpp"
+
+namespace headgate::redis {
+namespace {
+
+using Level = Finding::Level;
+
+/// One of each kind of command that the sync thread sends for a group. What they write is named at
+/// random and expires.
+std::vector<Command> rehearsal(const Layout& layout, unsigned group) {
+  const std::string id = random_id();
+  limit::Call bucket{.name = *name_from_hex(id + id), .use = 1};
+  bucket.name[0] = static_cast<uint8_t>(group);
+  limit::Call log = bucket;
+  log.name[1] ^= 1;
+  log.algorithm = base::Algorithm::sliding_log;
+  Batch batch(layout);
+  batch.add(bucket);
+  batch.add(log);
+  const std::string hosts = layout.receipt(group, id, 1);
+  return {
+      std::move(batch).repeatable(layout.receipt(group, id, 0), 1),
+      Command::run(heartbeat_script(), {hosts}, {id}),
+      Command::on_key({"ZREM", hosts, id}),
+  };
+}
+
+class Prober {
+ public:
+  explicit Prober(const config::Redis& settings)
+      : settings_(settings), client_(settings), layout_(settings.prefix) {}
+
+  std::vector<Finding> run() && {
+    std::set<std::string> checked;
+    for (unsigned group = 0; group < limit::group_count; ++group) {
+      if (checked.contains(client_.server_of(layout_.slot(group)))) continue;
+      check_server(group);
+      checked.insert(client_.server_of(layout_.slot(group)));
+    }
+    if (!failed_ && passes(Command::on_key({"HMGET", layout_.plans(), ""}))) {
+      passes(Command::on_key({"XREVRANGE", layout_.cleared(), "+", "-", "COUNT", "1"}));
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  bool passes(Command command) {
+    const uint16_t slot = command.slot;
+    const Reply reply = client_.call(std::move(command), base::never);
+    if (!reply.failed()) return true;
+    findings_.push_back({Level::error, describe_failure(client_, slot, reply), remedy_for(reply)});
+    failed_ = true;
+    return false;
+  }
+
+  void check_server(unsigned group) {
+    base::Duration round_trip{};
+    for (Command& command : rehearsal(layout_, group)) {
+      const base::Instant sent_at = std::chrono::steady_clock::now();
+      if (!passes(std::move(command))) return;
+      round_trip = std::chrono::steady_clock::now() - sent_at;
+    }
+    const std::string server = client_.server_of(layout_.slot(group));
+    Finding finding{.text = fmt::format("{} runs scripts and takes writes, {:.2f} ms away", server,
+                                        static_cast<double>(round_trip.count()) / 1e6)};
+    if (round_trip > settings_.timeout / 2) {
+      finding.level = Level::warning;
+      finding.remedy = "raise redis.timeout to several round trips";
+    }
+    findings_.push_back(std::move(finding));
+
+    // INFO is not among the commands that a user must be allowed, so it may fail.
+    const Reply memory = client_.call({{"INFO", "memory"}, layout_.slot(group)}, base::never);
+    if (memory.text.find("maxmemory_policy:allkeys") != std::string::npos &&
+        memory.text.find("\nmaxmemory:0\r") == std::string::npos) {
+      findings_.push_back({Level::warning, server + " may evict the hash of plans when it is full",
+                           "set maxmemory-policy to volatile-ttl or noeviction"});
+    }
+  }
+
+  const config::Redis& settings_;
+  Client client_;
+  Layout layout_;
+  std::vector<Finding> findings_;
+  bool failed_ = false;
+};
+
+}  // namespace
+
+std::vector<Finding> probe(const config::Redis& settings) { return Prober(settings).run(); }
+
+}  // namespace headgate::redis

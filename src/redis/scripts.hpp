@@ -1,0 +1,12 @@
+#pragma once
+
+#include "command.hpp"
+
+// The files in lua/, which the build embeds.
+namespace headgate::redis {
+
+const Script& count_script();
+const Script& heartbeat_script();
+const Script& announce_script();
+
+}  // namespace headgate::redis

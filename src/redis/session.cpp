@@ -1,0 +1,109 @@
+#include "session.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+namespace headgate::redis {
+namespace {
+
+const char* meanwhile(base::OnFailure on_failure) {
+  switch (on_failure) {
+    case base::OnFailure::allow: return "allow everything";
+    case base::OnFailure::refuse: return "refuse everything";
+    default: return "count on this host alone";
+  }
+}
+
+}  // namespace
+
+Session::Session(const config::Redis& settings, limit::Fleet& fleet, policy::PlanLookups& lookups,
+                 const std::string& process_id, Health& health)
+    : settings_(settings),
+      link_(settings, fleet, health),
+      shards_(link_),
+      exact_calls_(link_, shards_),
+      plan_reader_(link_, shards_, lookups),
+      reconciler_(link_, shards_),
+      clear_feed_(link_, shards_, process_id),
+      calls_before_(health.calls) {}
+
+base::Instant Session::step() {
+  const base::Now now = base::read_clocks();
+  // In this order on the wire too: requests are held for exact calls and plans.
+  const base::Instant next = std::min({
+      shards_.step(now.mono),
+      exact_calls_.step(now),
+      plan_reader_.step(now.mono),
+      reconciler_.step(now),
+      clear_feed_.step(now.mono),
+  });
+  update_health();
+  log_changes(now.mono);
+  return next;
+}
+
+void Session::finish() {
+  const base::Instant deadline = std::chrono::steady_clock::now() + settings_.timeout;
+  for (base::Now now = base::read_clocks(); now.mono < deadline; now = base::read_clocks()) {
+    const base::Instant next_beat = shards_.step(now.mono);
+    exact_calls_.step(now);
+    link_.fleet.flush();
+    const base::Instant next_batch = reconciler_.step(now);
+    if (reconciler_.idle() && exact_calls_.idle() && shards_.idle()) break;
+    link_.client.wait(std::min({deadline, next_beat, next_batch}));
+  }
+  shards_.leave();
+  while (!shards_.idle() && std::chrono::steady_clock::now() < deadline)
+    link_.client.wait(deadline);
+
+  const base::Now now = base::read_clocks();
+  reconciler_.abandon(now);
+  exact_calls_.abandon(now);
+  plan_reader_.abandon();
+}
+
+void Session::update_health() {
+  Health& health = link_.totals;
+  health.calls = calls_before_ + link_.client.commands_sent();
+  health.shards = static_cast<uint32_t>(shards_.all().size());
+  health.shards_down = 0;
+  health.last_error.clear();
+  bool all_heard = true;
+  for (const ShardPtr& shard : shards_.all()) {
+    all_heard &= shard->heard;
+    if (shard->gate.is_open() || ++health.shards_down > 1) continue;
+    health.last_error = (shard->server.empty() ? "" : shard->server + ": ") + shard->gate.reason();
+  }
+  if (health.shards_down == 0 && !plan_reader_.gate().is_open()) {
+    health.last_error = "reading plans: " + plan_reader_.gate().reason();
+  }
+  if (!settled_ && all_heard && health.last_error.empty()) {
+    spdlog::info("redis: connected, {} in the fleet", health.hosts);
+  }
+  settled_ |= all_heard || !health.last_error.empty();
+  health.connected = settled_ && health.last_error.empty();
+}
+
+void Session::log_changes(base::Instant now) {
+  Health& health = link_.totals;
+  if (!health.last_error.empty()) {
+    last_failing_at_ = now;
+    if (outage_began_at_) return;
+    outage_began_at_ = now;
+    ++health.outages;
+    if (health.shards_down == 0) {
+      spdlog::warn("redis: {}; keys keep their last known plan until that mends",
+                   health.last_error);
+    } else {
+      spdlog::warn("redis: {}; shared rules {} until it is back", health.last_error,
+                   meanwhile(settings_.on_failure));
+    }
+  } else if (outage_began_at_ && now - last_failing_at_ >= settling_time) {
+    const std::chrono::duration<double> length = last_failing_at_ - *outage_began_at_;
+    spdlog::info("redis: back after {:.1f} s", length.count());
+    outage_began_at_.reset();
+  }
+}
+
+}  // namespace headgate::redis

@@ -1,0 +1,123 @@
+#include "shards.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "scripts.hpp"
+
+namespace headgate::redis {
+namespace {
+
+constexpr base::Duration heartbeat_interval = std::chrono::seconds(1);
+// The longest back-off and a heartbeat: by then every live host is back from an outage.
+constexpr base::Duration roll_call_time = Backoff::last_ceiling + heartbeat_interval;
+
+/// Every host picks the same group, so that all meet in one key.
+unsigned meeting_group(const Shard& shard) { return std::countr_zero(shard.groups); }
+
+}  // namespace
+
+Shards::Shards(Link& link) : link_(link) { regroup(); }
+
+base::Instant Shards::step(base::Instant now) {
+  if (link_.client.routes_version() != routes_version_) regroup();
+  base::Instant next = base::never;
+  for (const ShardPtr& shard : shards_) {
+    if (shard->beating) continue;
+    const base::Instant due = shard->gate.is_open() ? shard->beat_at : shard->gate.retry_at();
+    if (now >= due) {
+      beat(shard);
+    } else {
+      next = std::min(next, due);
+    }
+  }
+  report_down();
+  return next;
+}
+
+void Shards::leave() {
+  for (const ShardPtr& shard : shards_) {
+    if (!shard->gate.is_open()) continue;
+    shard->beating = true;
+    link_.client.send(
+        Command::on_key({"ZREM", link_.layout.hosts(meeting_group(*shard)), link_.host_id}),
+        [shard](const Reply&) { shard->beating = false; });
+  }
+}
+
+bool Shards::idle() const {
+  return std::ranges::none_of(
+      shards_, [](const ShardPtr& shard) { return shard->beating && shard->gate.is_open(); });
+}
+
+bool Shards::is_silent(const std::string& server) const {
+  return std::ranges::any_of(shards_, [&](const ShardPtr& shard) {
+    return shard->server == server && shard->gate.is_silent();
+  });
+}
+
+void Shards::regroup() {
+  routes_version_ = link_.client.routes_version();
+  for (const ShardPtr& shard : shards_) shard->groups = 0;
+  for (unsigned group = 0; group < limit::group_count; ++group) {
+    const std::string& server = link_.client.server_of(link_.layout.slot(group));
+    auto shard = std::ranges::find(shards_, server, &Shard::server);
+    if (shard == shards_.end()) {
+      shard = shards_.insert(shard, std::make_shared<Shard>(Shard{server}));
+      // A successor to a server that is down has to prove itself, which it may do at once.
+      if (const ShardPtr& before = by_group_[group]; before && !before->gate.is_open()) {
+        (*shard)->gate = before->gate;
+        (*shard)->gate.retry_now();
+      }
+    }
+    (*shard)->groups |= uint64_t{1} << group;
+    by_group_[group] = *shard;
+  }
+  std::erase_if(shards_, [](const ShardPtr& shard) { return shard->groups == 0; });
+}
+
+void Shards::beat(const ShardPtr& shard) {
+  shard->beating = true;
+  link_.client.send(Command::run(heartbeat_script(), {link_.layout.hosts(meeting_group(*shard))},
+                                 {link_.host_id}),
+                    [this, shard](const Reply& reply) {
+                      on_beat(*shard, reply, std::chrono::steady_clock::now());
+                    });
+}
+
+void Shards::on_beat(Shard& shard, const Reply& reply, base::Instant now) {
+  shard.beating = false;
+  shard.heard = true;
+  if (reply[1].integer < 1) {
+    ++link_.totals.errors;
+    shard.gate.probe_failed(reply, now);
+    return;
+  }
+  // A server without our last heartbeat is new to us, was emptied, or is a replica that lagged.
+  const bool lost_data = shard.last_beat_ms == 0 || reply[2].integer < shard.last_beat_ms;
+  if (lost_data) link_.fleet.reseed();
+  if (lost_data || !shard.gate.is_open()) roll_call_ends_at_ = now + roll_call_time;
+  shard.last_beat_ms = reply[0].integer;
+  shard.hosts = static_cast<uint32_t>(reply[1].integer);
+  shard.gate.open(now);
+  shard.beat_at = now + heartbeat_interval;
+  link_.synced_at = now;
+  count_hosts(now);
+}
+
+void Shards::count_hosts(base::Instant now) {
+  uint32_t hosts = now < roll_call_ends_at_ ? link_.totals.hosts : 1;
+  for (const ShardPtr& shard : shards_) {
+    if (shard->gate.is_open()) hosts = std::max(hosts, shard->hosts);
+  }
+  link_.totals.hosts = hosts;
+  link_.fleet.set_hosts(hosts);
+}
+
+void Shards::report_down() {
+  uint64_t down = 0;
+  for (const ShardPtr& shard : shards_) down |= shard->gate.is_open() ? 0 : shard->groups;
+  if (std::exchange(groups_down_, down) != down) link_.fleet.set_down(down);
+}
+
+}  // namespace headgate::redis

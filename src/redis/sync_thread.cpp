@@ -1,0 +1,77 @@
+#include "sync_thread.hpp"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "headgate/base/error.hpp"
+#include "session.hpp"
+
+namespace headgate::redis {
+
+SyncThread::SyncThread(limit::Fleet& fleet, policy::PlanLookups& lookups)
+    : fleet_(fleet),
+      lookups_(lookups),
+      process_id_(random_id()),
+      doorbell_(std::make_shared<base::Descriptor>(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))) {
+  if (!*doorbell_)
+    throw base::Failure("redis: cannot make an eventfd; raise the limit of open files");
+  fleet_.on_wake([doorbell = doorbell_] { eventfd_write(doorbell->get(), 1); });
+}
+
+SyncThread::~SyncThread() {
+  restart(std::nullopt);
+  fleet_.on_wake({});
+}
+
+void SyncThread::restart(const std::optional<config::Redis>& settings) {
+  if (thread_.joinable()) {
+    stopping_ = true;
+    eventfd_write(doorbell_->get(), 1);
+    thread_.join();
+    stopping_ = false;
+    if (!settings) fleet_.set_down(limit::Fleet::all_groups);
+  }
+  const std::scoped_lock lock(mutex_);
+  health_.configured = settings.has_value();
+  health_.connected = false;
+  health_.shards = health_.shards_down = 0;
+  health_.last_error.clear();
+  settled_ = false;
+  if (settings) thread_ = std::thread(&SyncThread::run, this, *settings);
+}
+
+bool SyncThread::wait_until_settled(base::Duration at_most) {
+  std::unique_lock lock(mutex_);
+  settling_.wait_for(lock, at_most, [this] { return settled_; });
+  return health_.connected;
+}
+
+Health SyncThread::health() const {
+  const std::scoped_lock lock(mutex_);
+  Health health = health_;
+  if (synced_at_) health.last_sync_age = std::chrono::steady_clock::now() - *synced_at_;
+  return health;
+}
+
+void SyncThread::run(const config::Redis& settings) {
+  pthread_setname_np(pthread_self(), "headgate-redis");
+  fleet_.configure({settings.sync, settings.timeout, settings.on_failure});
+  Health latest = health();
+  Session session(settings, fleet_, lookups_, process_id_, latest);
+  while (!stopping_) {
+    fleet_.arm();
+    const base::Instant next = session.step();
+    {
+      const std::scoped_lock lock(mutex_);
+      health_ = latest;
+      if (session.synced_at()) synced_at_ = session.synced_at();
+      if (session.settled() && !std::exchange(settled_, true)) settling_.notify_all();
+    }
+    session.wait(next, doorbell_->get());
+    eventfd_t rings = 0;
+    eventfd_read(doorbell_->get(), &rings);
+  }
+  session.finish();
+}
+
+}  // namespace headgate::redis

@@ -1,0 +1,130 @@
+// What the fleet costs Redis, and what the sync thread costs a host. Everything runs through the
+// real policy and sync thread, against a redis-server that this program starts.
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <ctime>
+#include <thread>
+#include <vector>
+
+#include "appliance.hpp"
+
+namespace {
+
+using namespace headgate;
+using namespace std::chrono_literals;
+using redis::lab::Appliance;
+using redis::lab::Server;
+using Clock = std::chrono::steady_clock;
+
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+double cpu_seconds(const Server& server) {
+  return std::stod(server.info("used_cpu_sys")) + std::stod(server.info("used_cpu_user"));
+}
+
+/// Sends one request from each of `clients` addresses.
+void send_from(Appliance& host, const Appliance::Request& request, uint32_t clients) {
+  policy::Request copy = request.get();
+  base::Now now;
+  for (uint32_t client = 0; client < clients; ++client) {
+    if (client % 256 == 0) host.policy.decider(0).refresh(now = base::read_clocks());
+    copy.peer = base::Address::v4(0x0a000000 + client);
+    host.policy.decider(0).decide(copy, now);
+  }
+}
+
+/// The best of several passes over keys that Redis already holds.
+void many_keys(const char* algorithm) {
+  constexpr uint32_t clients = 200'000;
+  const Server server;
+  Appliance host(server.settings(),
+                 fmt::format("rules: [{{name: r, limit: 100/day, algorithm: {}}}]", algorithm),
+                 4 * clients);
+  const Appliance::Request request("");
+  double best = 0;
+  for (uint64_t pass = 0; pass < 8; ++pass) {
+    const double cpu_before = cpu_seconds(server);
+    const uint64_t keys_before = host.health().keys;
+    send_from(host, request, clients);
+    const auto reconciled = [&] { return host.health().keys - keys_before; };
+    if (!redis::lab::eventually([&] { return reconciled() >= clients * 99 / 100; })) {
+      throw std::runtime_error("the keys were not reconciled: " + host.health().last_error);
+    }
+    const auto keys = static_cast<double>(reconciled());
+    if (pass > 0) best = std::max(best, keys / (cpu_seconds(server) - cpu_before));
+  }
+  fmt::print(
+      "{:<15} {:>8.0f} keys a second of Redis CPU time, {:.0f} bytes of Redis memory a key\n",
+      algorithm, best, std::stod(server.info("used_memory")) / clients);
+}
+
+void hot_key(const char* limit) {
+  constexpr double requests_per_second = 1e6;
+  constexpr uint64_t requests = 3'000'000;
+  const Server server;
+  Appliance host(server.settings(), fmt::format("rules: [{{name: r, limit: {}}}]", limit));
+  const Appliance::Request request("");
+  policy::Decider& decider = host.policy.decider(0);
+  const uint64_t calls_before = host.health().calls;
+  const auto start = Clock::now();
+  uint64_t admitted = 0;
+  for (uint64_t sent = 0; sent < requests;) {
+    if (static_cast<double>(sent) > seconds_since(start) * requests_per_second) continue;
+    const base::Now now = base::read_clocks();
+    decider.refresh(now);
+    for (int burst = 0; burst < 32; ++burst, ++sent) {
+      admitted += decider.decide(request.get(), now).verdict == policy::Verdict::allow;
+    }
+  }
+  const double elapsed = seconds_since(start);
+  const auto calls = static_cast<double>(host.health().calls - calls_before);
+  fmt::print(
+      "one key at {:.0f}/s, limit {:<10} {:.3f} Redis calls per 1,000 requests, {} admitted\n",
+      requests / elapsed, limit, 1000 * calls / requests, admitted);
+}
+
+void exact_and_idle() {
+  const Server server;
+  Appliance host(server.settings(), "rules: [{name: r, limit: 1000000/day, scope: exact}]");
+  const Appliance::Request request("");
+  policy::Decider& decider = host.policy.decider(0);
+  std::vector<double> waits_us;
+  for (int i = 0; i < 1000; ++i) {
+    std::this_thread::sleep_for(1ms);  // So that the sync thread and Redis are asleep.
+    const base::Now now = base::read_clocks();
+    decider.refresh(now);
+    const policy::Decision held = decider.decide(request.get(), now);
+    if (held.verdict != policy::Verdict::wait)
+      throw std::runtime_error("an exact rule held nothing");
+    while (!decider.next_woken(base::read_clocks())) std::this_thread::yield();
+    waits_us.push_back(seconds_since(now.mono) * 1e6);
+    decider.resume(request.get(), held.wait, base::read_clocks());
+  }
+  std::ranges::sort(waits_us);
+  fmt::print("an exact request is held for {:.0f} us (median), {:.0f} us (p99)\n", waits_us[500],
+             waits_us[990]);
+
+  const std::clock_t cpu_before = std::clock();
+  const auto start = Clock::now();
+  std::this_thread::sleep_for(3s);
+  const double cpu = static_cast<double>(std::clock() - cpu_before) / CLOCKS_PER_SEC;
+  fmt::print("the idle sync thread takes {:.2f}% of a core\n", 100 * cpu / seconds_since(start));
+}
+
+}  // namespace
+
+int main() try {
+  spdlog::set_level(spdlog::level::warn);
+  for (const char* algorithm : {"token_bucket", "fixed_window", "sliding_window"})
+    many_keys(algorithm);
+  for (const char* limit : {"2000000/s", "500000/s", "1000/s"}) hot_key(limit);
+  exact_and_idle();
+} catch (const std::exception& error) {
+  fmt::print(stderr, "redis_bench: {}\n", error.what());
+  return 1;
+}
