@@ -1,1 +1,40 @@
-replay_dep = declare_dependency(include_directories: headers)
+replay_needs = [
+  base_dep,
+  net_dep,
+  http_dep,
+  config_dep,
+  policy_dep,
+  engine_dep,
+  dependency('libpcap', include_type: 'system'),
+  fmt,
+  json,
+]
+replay_dep = declare_dependency(
+  include_directories: headers,
+  dependencies: replay_needs,
+  link_with: static_library(
+    'replay',
+    files(
+      'capture_file.cpp',
+      'decision_file.cpp',
+      'input.cpp',
+      'limited_counts.cpp',
+      'link_layer.cpp',
+      'log_line.cpp',
+      'log_needs.cpp',
+      'log_time.cpp',
+      'ordered_log.cpp',
+      'replay.cpp',
+      'replay_capture.cpp',
+      'replay_log.cpp',
+      'report_json.cpp',
+      'report_text.cpp',
+      'segments.cpp',
+      'sides.cpp',
+      'timeline.cpp',
+      'watch.cpp',
+    ),
+    include_directories: headers,
+    dependencies: replay_needs,
+  ),
+)

@@ -1,0 +1,17 @@
+test(
+  'replay',
+  executable(
+    'replay_test',
+    files(
+      'capture_test.cpp',
+      'log_line_test.cpp',
+      'log_replay_test.cpp',
+      'ordered_log_test.cpp',
+      'public_captures_test.cpp',
+      'report_test.cpp',
+    ),
+    include_directories: include_directories('../../src/replay'),
+    dependencies: [gtest, replay_dep],
+  ),
+  suite: 'unit',
+)

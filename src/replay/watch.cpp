@@ -1,0 +1,77 @@
+#include "watch.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "timeline.hpp"
+
+namespace headgate::replay {
+namespace {
+
+constexpr size_t most_limited_shown = 10;
+/// The policy's upkeep only frees what has ended, so it need not keep pace with the input's clock.
+constexpr uint64_t moves_between_upkeep = 1024;
+
+std::string client_name(base::Address network) {
+  return base::to_string(network) + (network.is_v4() ? "" : "/64");
+}
+
+}  // namespace
+
+Watch::Watch(const config::Config& config, const Options& options, Report& report)
+    : report_(report),
+      policy_(config, {.hasher = hasher_, .stand_alone = true, .observer = this}),
+      now_{base::Instant(std::chrono::hours(1))},
+      keys_(config.rules.size()) {
+  if (options.decisions) decisions_.emplace(*options.decisions);
+}
+
+base::Now Watch::advance_to(base::Duration unix_time) {
+  if (moves_ == 0) {
+    now_.unix_offset = unix_time - now_.mono.time_since_epoch();
+    report_.first_time = unix_time;
+  } else if (unix_time <= now_.since_epoch()) {
+    return now_;
+  }
+  now_.mono = base::Instant(unix_time - now_.unix_offset);
+  report_.last_time = unix_time;
+  decider().refresh(now_);
+  if (++moves_ % moves_between_upkeep == 0) policy_.maintain(now_);
+  return now_;
+}
+
+void Watch::on_decision(const policy::Record& record, std::span<const policy::RuleOutcome> rules,
+                        const policy::KeyNames& keys) {
+  using Kind = policy::Request::Kind;
+  add_to_timeline(timelines_[static_cast<size_t>(record.kind)], record.unix_time, record.verdict);
+  if (record.verdict != policy::Verdict::allow) {
+    const base::Address network = record.client.network();
+    clients_.add(hasher_.words(network.high, network.low), record.verdict,
+                 [&] { return client_name(network); });
+  }
+  for (const policy::RuleOutcome& outcome : rules) {
+    if (outcome.verdict == policy::Verdict::allow) continue;
+    keys_[outcome.rule].add(outcome.key_id, outcome.verdict, [&] { return keys.text(outcome); });
+  }
+  if (decisions_ && (record.kind == Kind::http || record.kind == Kind::handshake)) {
+    decisions_->add(record);
+  }
+}
+
+void Watch::finish() {
+  if (decisions_) decisions_->flush();
+  const policy::Stats stats = policy_.stats();
+  report_.requests = stats.requests;
+  for (size_t rule = 0; rule < stats.rules.size(); ++rule) {
+    report_.rules.push_back({stats.rules[rule], keys_[rule].top(most_limited_shown)});
+  }
+  report_.most_limited = clients_.top(most_limited_shown);
+  const auto* used = std::ranges::find_if(
+      timelines_, [](const Timeline& timeline) { return !timeline.slots.empty(); });
+  report_.timeline = used == timelines_.end() ? timelines_.front() : *used;
+  for (const policy::NamedCount& event : stats.events) {
+    if (event.value > 0) report_.events.push_back(event);
+  }
+}
+
+}  // namespace headgate::replay

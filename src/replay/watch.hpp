@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "decision_file.hpp"
+#include "headgate/policy/policy.hpp"
+#include "headgate/replay/replay.hpp"
+#include "limited_counts.hpp"
+
+namespace headgate::replay {
+
+/// What logs and captures share: the rules as one host, the input's clock, and the tally of what
+/// the rules decide.
+class Watch final : policy::Observer {
+ public:
+  Watch(const config::Config& config, const Options& options, Report& report);
+
+  [[nodiscard]] const base::Hasher& hasher() const { return hasher_; }
+  policy::Decider& decider() { return policy_.decider(0); }
+
+  /// Moves the clock to a time since the Unix epoch, but never back.
+  base::Now advance_to(base::Duration unix_time);
+  [[nodiscard]] base::Now now() const { return now_; }
+
+  /// Completes the report and the file of decisions.
+  void finish();
+
+ private:
+  void on_decision(const policy::Record& record, std::span<const policy::RuleOutcome> rules,
+                   const policy::KeyNames& keys) override;
+
+  Report& report_;
+  base::Hasher hasher_{0};
+  policy::Policy policy_;
+  std::optional<DecisionFile> decisions_;
+  base::Now now_;
+  uint64_t moves_ = 0;
+  LimitedCounts clients_;
+  std::vector<LimitedCounts> keys_;  // For each rule.
+  // In the order of policy::Request::Kind.
+  std::array<Timeline, 4> timelines_{{{"requests"}, {"handshakes"}, {"connections"}, {"packets"}}};
+};
+
+}  // namespace headgate::replay
