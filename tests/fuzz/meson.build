@@ -1,5 +1,6 @@
 # NAME.cpp is the target fuzz_NAME, and seeds/NAME holds its first inputs.
 fuzzers = {
+  'access_log': replay_dep,
   'client_hello': tls_dep,
   'proxy_header': http_dep,
   'request': http_dep,
