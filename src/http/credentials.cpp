@@ -35,20 +35,28 @@ class NamedValue {
   explicit NamedValue(std::string_view name) : name_(name) {}
 
   void offer(std::string_view name, std::string_view value) {
-    if (!exact_ && name == name_) exact_ = value;
+    if (name == name_) take(Fit::exact, value);
     offer_loosely(name, value);
   }
   void offer_loosely(std::string_view name, std::string_view value) {
-    if (!loose_ && base::equal_ignoring_case(name, name_)) loose_ = value;
+    if (base::equal_ignoring_case(name, name_)) take(Fit::loose, value);
   }
 
-  [[nodiscard]] bool settled() const { return exact_.has_value(); }
-  [[nodiscard]] std::string_view value() const { return exact_.value_or(loose_.value_or("")); }
+  [[nodiscard]] bool settled() const { return fit_ == Fit::exact; }
+  [[nodiscard]] std::string_view value() const { return value_; }
 
  private:
+  enum class Fit : uint8_t { none, loose, exact };
+
+  void take(Fit fit, std::string_view value) {
+    if (fit <= fit_) return;
+    fit_ = fit;
+    value_ = value;
+  }
+
   std::string_view name_;
-  std::optional<std::string_view> exact_;
-  std::optional<std::string_view> loose_;
+  std::string_view value_;
+  Fit fit_ = Fit::none;
 };
 
 void offer_cookie(std::string_view pair, NamedValue& wanted) {
