@@ -122,7 +122,10 @@ class Controller::Parts {
   Json run_reload(uid_t caller) {
     if (const auto failure = reload(fmt::format("uid {}", caller))) std::rethrow_exception(failure);
     const auto config = policy_.config();
-    return {{"reloaded", true}, {"file", config->file}, {"rules", config->rules.size()}};
+    return {{"reloaded", true},
+            {"file", config->file},
+            {"rules", config->rules.size()},
+            {"notes", config::warnings(*config)}};
   }
 
   /// Everything that can fail comes before the first change. Returns what to log.

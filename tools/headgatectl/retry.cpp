@@ -61,8 +61,7 @@ std::optional<uint64_t> quota_value(const Response& response, const std::string&
 Quota read_quota(const Response& response) {
   return {.limit = quota_value(response, "limit", "ratelimit-policy", "q"),
           .window_seconds = parameter(header(response, "ratelimit-policy"), 'w'),
-          .remaining = quota_value(response, "remaining", "ratelimit", "ra"),
-          .reset_seconds = quota_value(response, "reset", "ratelimit", "tw")};
+          .remaining = quota_value(response, "remaining", "ratelimit", "ra")};
 }
 
 std::optional<Seconds> read_retry_after(const Response& response) {

@@ -23,7 +23,6 @@ struct Quota {
   std::optional<uint64_t> limit;
   std::optional<uint64_t> window_seconds;
   std::optional<uint64_t> remaining;
-  std::optional<uint64_t> reset_seconds;
 };
 
 Quota read_quota(const Response& response);
