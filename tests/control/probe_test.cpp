@@ -108,7 +108,7 @@ TEST(Probe, SuccessStartsTheBackOffAnew) {
 }
 
 TEST(Probe, IsBoundedWhereThereIsNoLimit) {
-  const ScriptedProbe run({{200}});
+  const ScriptedProbe run({Response{200}});
   EXPECT_EQ(run.sent, 200);
   EXPECT_EQ(run.summary.json(run.end).at("limited"), false);
 }

@@ -5,6 +5,7 @@ fuzzers = {
   'proxy_header': http_dep,
   'request': http_dep,
   'response': http_dep,
+  'control': control_dep,
 }
 
 foreach name, parts : fuzzers
