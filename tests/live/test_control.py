@@ -29,8 +29,9 @@ def connect(path):
 
 
 def call(connection, command, **fields):
+    request = json.dumps({"version": 1, "command": command, **fields})
     with connection:
-        connection.sendall(json.dumps({"version": 1, "command": command, **fields}).encode() + b"\n")
+        connection.sendall(request.encode() + b"\n")
         return json.loads(connection.makefile().readline())["result"]
 
 
