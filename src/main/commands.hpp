@@ -10,4 +10,9 @@ inline Option config_option() {
   return {"-c,--config", Option::Kind::required, "FILE", "The configuration file"};
 }
 
+Command run_command();
+Command check_command();
+Command doctor_command();
+Command detach_command();
+
 }  // namespace headgate::cli

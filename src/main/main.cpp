@@ -6,7 +6,7 @@ int main(int argc, char** argv) {
       .name = "headgate",
       .summary = "A rate limiter on the wire, between clients and their backends",
       .examples = {"headgate check -c /etc/headgate/headgate.yaml", "headgate run --help"},
-      .subcommands = {},
+      .subcommands = {run_command(), check_command(), doctor_command(), detach_command()},
   };
   return execute(program, argc, argv);
 }

@@ -11,11 +11,24 @@ command_line_dep = declare_dependency(
 )
 
 headgate_sources = files(
+  'check.cpp',
+  'detach.cpp',
+  'doctor.cpp',
+  'kernel_hooks.cpp',
   'main.cpp',
+  'run.cpp',
+  'wire.cpp',
 )
 headgate_needs = [
   base_dep,
+  bpf_dep,
   command_line_dep,
   config_dep,
+  control_dep,
+  dpdk_dep,
   fmt,
+  policy_dep,
+  redis_dep,
+  spdlog,
+  dependency('libsystemd', include_type: 'system'),
 ]

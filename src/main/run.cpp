@@ -5,11 +5,11 @@
 #include <mutex>
 
 #include "commands.hpp"
-#include "headgate/base/error.hpp"
 #include "headgate/config/check.hpp"
 #include "headgate/config/load.hpp"
 #include "headgate/control/controller.hpp"
 #include "headgate/dpdk/cpus.hpp"
+#include "kernel_hooks.hpp"
 #include "service_manager.hpp"
 #include "wire.hpp"
 
@@ -75,11 +75,7 @@ int run_appliance(const Arguments& arguments) {
   const sigset_t signals = block_signals();
   log_to_stderr();
   const config::Config config = config::load_file(arguments.get("--config"));
-  if (!config.ports) {
-    throw base::BadInput(config.file +
-                         ": ports: missing; add ports: {outside: {interface: eth0}, inside: "
-                         "{interface: eth1}} with this host's interfaces");
-  }
+  main::ports_of(config);  // A file without them is refused before anything is opened.
   policy::Policy policy(config, {.workers = static_cast<unsigned>(dpdk::worker_cpus(config).size()),
                                  .hasher = base::Hasher::with_random_secret()});
   // Before the ports, so that a second start with the same file leaves the first one's alone.

@@ -29,8 +29,9 @@ class Controlled : public testing::Test {
   }
 
   void write(const std::string& yaml, const std::string& socket = "sock", int keys = 1024) {
-    std::ofstream(folder / "edge.yaml") << "tables: {keys: " << keys << "}\ncontrol_socket: "
-                                        << folder / socket << "\n" << yaml;
+    std::ofstream(folder / "edge.yaml")
+        << "tables: {keys: " << keys << "}\ncontrol_socket: " << folder / socket << "\n"
+        << yaml;
   }
 
   void start(const std::string& yaml) {
@@ -106,7 +107,8 @@ rules:
   expect_parts(ctl::explain_text(result),
                {"/x on port 80", "allowed", "opens", "api", "paid", "5 per 1 h", "admits"});
   EXPECT_EQ(admitted(6), 5);
-  expect_parts(ctl::explain_text(ask("explain", request)), {"refused", "api", "refuses for 12 min"});
+  expect_parts(ctl::explain_text(ask("explain", request)),
+               {"refused", "api", "refuses for 12 min"});
   expect_parts(ctl::explain_text(ask("explain", {{"url", "https://A.example/x"}})),
                {"port 443", "opens", "hellos", "inside TLS are not read"});
   expect_parts(ctl::explain_text(ask("explain", {{"url", "[::1]:81/x"}})), {"not in inspect.http"});
@@ -135,8 +137,9 @@ TEST_F(Controlled, BadArgumentsAreNamedAndChangeNothing) {
 }
 
 TEST_F(Controlled, PlanGetTellsWhereAPlanComesFrom) {
-  start("plans: {limits: {free: 1/s, paid: 9/s}, keys: {k: paid}, default: free}\n"
-        "rules: [{name: api, key: bearer, limit: plan}]");
+  start(
+      "plans: {limits: {free: 1/s, paid: 9/s}, keys: {k: paid}, default: free}\n"
+      "rules: [{name: api, key: bearer, limit: plan}]");
   expect_parts(ctl::plan_text(ask("plan_get", {{"key", "k"}})), {"paid, from the file"});
   expect_parts(ctl::plan_text(ask("plan_get", {{"key", "j"}})), {"free, the default"});
   expect_parts(refusal("plan_set", {{"key", "k"}, {"plan", "free"}}), {"1: ", "plans.keys"});
@@ -148,7 +151,8 @@ TEST_F(Controlled, UnbanSaysWhenAnotherBanStillHolds) {
   expect_parts(ctl::ban_text(ask("ban", {{"address", "192.0.2.0/24"}, {"for", "10min"}})),
                {"192.0.2.0/24", "for 10 min"});
   ask("ban", {{"address", "192.0.2.7"}});
-  expect_parts(ctl::unban_text(ask("unban", {{"address", "192.0.2.7"}})), {"Lifted", "Another ban"});
+  expect_parts(ctl::unban_text(ask("unban", {{"address", "192.0.2.7"}})),
+               {"Lifted", "Another ban"});
   expect_parts(log.str(), {"uid 1234: ban 192.0.2.0/24 for 10min", "uid 1234: unban 192.0.2.7"});
 }
 

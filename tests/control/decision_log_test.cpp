@@ -15,7 +15,8 @@ namespace {
 DecisionLog::Source refusals(std::atomic<int>& left) {
   return [&left](policy::StoredRecord& record) {
     if (left == 0) return false;
-    record = policy::StoredRecord({.target = "/x", .rule = "api", .verdict = policy::Verdict::refuse});
+    record =
+        policy::StoredRecord({.target = "/x", .rule = "api", .verdict = policy::Verdict::refuse});
     --left;
     return true;
   };

@@ -54,7 +54,8 @@ TEST(RetryAfter, IsSecondsOrADateOnTheServersClock) {
                                                   {"-5", -1},
                                                   {"soon", -1}};
   for (const auto& [value, seconds] : cases) {
-    const Response response{429, {{"retry-after", value}, {"date", "Sun, 06 Nov 1994 08:49:37 GMT"}}};
+    const Response response{429,
+                            {{"retry-after", value}, {"date", "Sun, 06 Nov 1994 08:49:37 GMT"}}};
     EXPECT_EQ(read_retry_after(response).value_or(Seconds(-1)).count(), seconds) << value;
   }
 }
@@ -64,7 +65,8 @@ TEST(Quota, IsReadInEveryDialect) {
       {{"ratelimit-limit", "100"}, {"ratelimit-remaining", "7"}},
       {{"x-ratelimit-limit", "100"}, {"x-ratelimit-remaining", "7"}},
       {{"ratelimit-policy", R"("api";q=100;w=60)"}, {"ratelimit", R"("api";r=7;t=30)"}},
-      {{"ratelimit-policy", R"("a\";q=1,";q=100;w=60, "b";q=2)"}, {"ratelimit", R"("a";a=7;w=30)"}}};
+      {{"ratelimit-policy", R"("a\";q=1,";q=100;w=60, "b";q=2)"},
+       {"ratelimit", R"("a";a=7;w=30)"}}};
   for (const auto& headers : dialects) {
     const Quota quota = read_quota({200, headers});
     EXPECT_EQ(quota.limit, 100);
@@ -73,7 +75,8 @@ TEST(Quota, IsReadInEveryDialect) {
 }
 
 TEST(Probe, WaitsAsToldAndStopsOnceItPassesAgain) {
-  const ScriptedProbe run({{200}, {404}, {429, {{"retry-after", "7"}, {"ratelimit-limit", "2"}}}, {200}});
+  const ScriptedProbe run(
+      {{200}, {404}, {429, {{"retry-after", "7"}, {"ratelimit-limit", "2"}}}, {200}});
   EXPECT_EQ(run.waits, std::vector<double>{7});
   EXPECT_EQ(run.sent, 4);
   expect_parts(run.summary.text(run.end), {"3 admitted, 1 refused", "after 2 admitted",

@@ -12,7 +12,9 @@ Json echo_key(const std::string& command, const Fields& fields) {
   return {{"key", fields.text("key")}, {"size", fields.text("key").size()}};
 }
 
-Json exchange(const std::string& request) { return decode_reply(answer(request, echo_key).value()); }
+Json exchange(const std::string& request) {
+  return decode_reply(answer(request, echo_key).value());
+}
 
 TEST(Protocol, NoReplyComesBeforeTheLineEnds) {
   const std::string request = encode_request("echo", {{"key", "a\nb"}});
@@ -26,10 +28,11 @@ TEST(Protocol, ArgumentsArriveByteForByte) {
   for (const std::string& key : {std::string("plain"), std::string("caf\xc3\xa9"), std::string(),
                                  std::string("\xff\0\xc3", 3), std::string("\xef\xbf\xbd\xff")}) {
     std::string received;
-    answer(encode_request("x", {{"key", encode_bytes(key)}}), [&](const auto&, const Fields& fields) {
-      received = fields.text("key");
-      return Json();
-    });
+    answer(encode_request("x", {{"key", encode_bytes(key)}}),
+           [&](const auto&, const Fields& fields) {
+             received = fields.text("key");
+             return Json();
+           });
     EXPECT_EQ(received, key);
   }
 }

@@ -32,22 +32,49 @@ Json stats_after(uint64_t seconds, const std::string& rule = "api") {
 }
 
 TEST(Text, FiguresReadAtAGlance) {
-  const std::pair<std::string, const char*> cases[] = {
-      {grouped(0), "0"},           {grouped(999), "999"},       {grouped(1234567), "1,234,567"},
-      {compact(0), "0"},           {compact(0.5), "0.5"},       {compact(999.4), "999"},
-      {compact(999.6), "1k"},      {compact(1234), "1.23k"},    {compact(999'999), "1M"},
-      {percent(1, 8), "12.5%"},    {percent(0, 0), "-"},        {span_text(0.004), "4 ms"},
-      {span_text(1.5), "1.5 s"},   {span_text(59.99), "1 min"}, {span_text(200), "3 min 20 s"},
-      {span_text(90000), "1 d 1 h"}, {safe("a\x1b[2J"), "a\\x1b[2J"}};
+  const std::pair<std::string, const char*> cases[] = {{grouped(0), "0"},
+                                                       {grouped(999), "999"},
+                                                       {grouped(1234567), "1,234,567"},
+                                                       {compact(0), "0"},
+                                                       {compact(0.5), "0.5"},
+                                                       {compact(999.4), "999"},
+                                                       {compact(999.6), "1k"},
+                                                       {compact(1234), "1.23k"},
+                                                       {compact(999'999), "1M"},
+                                                       {percent(1, 8), "12.5%"},
+                                                       {percent(0, 0), "-"},
+                                                       {span_text(0.004), "4 ms"},
+                                                       {span_text(1.5), "1.5 s"},
+                                                       {span_text(59.99), "1 min"},
+                                                       {span_text(200), "3 min 20 s"},
+                                                       {span_text(90000), "1 d 1 h"},
+                                                       {safe("a\x1b[2J"), "a\\x1b[2J"}};
   for (const auto& [text, expected] : cases) EXPECT_EQ(text, expected);
 }
 
 TEST(StatsView, ShowsTotalsRatesAndTrouble) {
   expect_parts(stats_text({stats_after(10), stats_after(12)}),
-               {"up 12 s", "seen", "12,000", "1k", "refused", "3,000", "25.0%", "250", "api",
-                "outside", "1k", "eth0 (af_xdp)", "inside", "DOWN", "Uninspected  none",
-                "banned 144 (12/s)", "in XDP", "banned 24 (2/s)", "25.0% busy on CPU 2",
-                "connections 200 (10.0%)", "DOWN, never synced: connection refused"});
+               {"up 12 s",
+                "seen",
+                "12,000",
+                "1k",
+                "refused",
+                "3,000",
+                "25.0%",
+                "250",
+                "api",
+                "outside",
+                "1k",
+                "eth0 (af_xdp)",
+                "inside",
+                "DOWN",
+                "Uninspected  none",
+                "banned 144 (12/s)",
+                "in XDP",
+                "banned 24 (2/s)",
+                "25.0% busy on CPU 2",
+                "connections 200 (10.0%)",
+                "DOWN, never synced: connection refused"});
 }
 
 TEST(StatsView, RestartOrNewRuleGivesNoWildRate) {
@@ -65,7 +92,8 @@ TEST(TopView, FitsEveryScreenAndKeepsTextPrintable) {
   const Json clients(60, {{"client", "2001:db8:aaaa:bbbb::/64"}, {"requests", 9}, {"refused", 1}});
   TopView view;
   for (const uint64_t seconds : {1, 2, 3}) {
-    view.update(stats_after(seconds, "\x1b[2J"), {{"heaviest", clients}, {"most_refused", clients}});
+    view.update(stats_after(seconds, "\x1b[2J"),
+                {{"heaviest", clients}, {"most_refused", clients}});
   }
   for (const Screen screen : {Screen{0, 0}, {1, 1}, {9, 31}, {24, 80}, {60, 500}}) {
     std::string all;
@@ -82,13 +110,13 @@ TEST(TopView, FitsEveryScreenAndKeepsTextPrintable) {
 
 TEST(Metrics, HoldTheStatsWithLabelsEscaped) {
   const std::string text = control::metrics_text(stats_after(2, "a\"b\n"));
-  expect_parts(text, {"# TYPE headgate_requests_total counter\n",
-                      "headgate_requests_total{verdict=\"refused\"} 500\n",
-                      R"(headgate_rule_matched_total{rule="a\"b\n"} 2000)",
-                      "headgate_drops_total{reason=\"banned\"} 24\n",
-                      "headgate_port_link_up{port=\"outside\"} 1\n",
-                      "headgate_worker_load_ratio{worker=\"0\"} 0.25\n",
-                      "headgate_redis_connected 0\n"});
+  expect_parts(text,
+               {"# TYPE headgate_requests_total counter\n",
+                "headgate_requests_total{verdict=\"refused\"} 500\n",
+                R"(headgate_rule_matched_total{rule="a\"b\n"} 2000)",
+                "headgate_drops_total{reason=\"banned\"} 24\n",
+                "headgate_port_link_up{port=\"outside\"} 1\n",
+                "headgate_worker_load_ratio{worker=\"0\"} 0.25\n", "headgate_redis_connected 0\n"});
   EXPECT_EQ(text.find("\"seen\""), std::string::npos) << "it would double every sum";
 }
 
