@@ -12,6 +12,7 @@ inline Option config_option() {
 
 Command run_command();
 Command check_command();
+Command replay_command();
 Command doctor_command();
 Command detach_command();
 

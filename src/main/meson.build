@@ -16,6 +16,7 @@ headgate_sources = files(
   'doctor.cpp',
   'kernel_hooks.cpp',
   'main.cpp',
+  'replay.cpp',
   'run.cpp',
   'wire.cpp',
 )
@@ -29,6 +30,7 @@ headgate_needs = [
   fmt,
   policy_dep,
   redis_dep,
+  replay_dep,
   spdlog,
   dependency('libsystemd', include_type: 'system'),
 ]
