@@ -2,6 +2,8 @@
 fuzzers = {
   'access_log': replay_dep,
   'client_hello': tls_dep,
+  'config': config_dep,
+  'nginx': import_dep,
   'proxy_header': http_dep,
   'request': http_dep,
   'response': http_dep,
