@@ -1,6 +1,7 @@
 #pragma once
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <vector>
 
@@ -9,6 +10,10 @@ namespace headgate::dpdk {
 /// Both are about the calling thread.
 std::vector<unsigned> thread_cpus();
 bool run_on(const std::vector<unsigned>& cpus);
+
+inline bool fill_every_cpu(const std::vector<unsigned>& cpus) {
+  return std::ssize(cpus) >= sysconf(_SC_NPROCESSORS_ONLN);
+}
 
 /// Puts the thread back on the CPUs that it had.
 class KeepAffinity {

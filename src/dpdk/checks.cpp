@@ -8,6 +8,7 @@
 
 #include <array>
 
+#include "affinity.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/dpdk/cpus.hpp"
 #include "headgate/dpdk/interface.hpp"
@@ -70,7 +71,7 @@ void check_hugepages(const config::Config& config, size_t workers, const Finding
 std::vector<unsigned> check_workers(const config::Config& config, const Findings& findings) {
   try {
     std::vector<unsigned> cpus = worker_cpus(config);
-    if (std::ssize(cpus) < sysconf(_SC_NPROCESSORS_ONLN)) {
+    if (!fill_every_cpu(cpus)) {
       findings.add(Finding::Level::ok, fmt::format("on CPU {}", fmt::join(cpus, ", ")));
     } else {
       findings.add(Finding::Level::advice,

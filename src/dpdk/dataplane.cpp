@@ -64,6 +64,7 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
   const std::vector<unsigned> cpus = worker_cpus(config);
   const auto workers = static_cast<unsigned>(cpus.size());
   parts_ = std::make_unique<Parts>(workers);
+  parts_->crew.crowded = fill_every_cpu(cpus);
   const MemoryPlan memory = plan_memory(config, workers);
   const CapturedOutput captured(asks_for_dpdk_logs(config.dpdk));
   start_eal(config, memory);

@@ -48,13 +48,17 @@ class CycleClock {
 
 /// A worker that saw a frame this recently does not sleep: above 500 frames a second it never does.
 constexpr base::Duration spin_time = std::chrono::milliseconds(2);
+/// Where every CPU has a worker, spinning keeps the programs that it waits for from running.
+constexpr base::Duration crowded_spin_time = std::chrono::microseconds(50);
 
-/// How long a worker may sleep after `quiet` without a frame. The next frame waits at most a
-/// sixteenth of the silence before it, and never more than a millisecond.
+/// How long a worker sleeps after `quiet` without a frame: a sixteenth of that, within bounds.
+/// Waking takes up to 30 µs of CPU in a virtual machine, so the longest nap idles at 1.5% of a
+/// core.
 constexpr base::Duration nap_length(base::Duration quiet, base::Instant now,
                                     base::Instant deadline) {
-  if (quiet < spin_time || deadline <= now) return {};
-  const base::Duration nap = std::min<base::Duration>(quiet / 16, std::chrono::milliseconds(1));
+  if (deadline <= now) return {};
+  const base::Duration nap = std::clamp<base::Duration>(quiet / 16, std::chrono::microseconds(50),
+                                                        std::chrono::milliseconds(2));
   return std::min(now + nap, deadline) - now;
 }
 

@@ -42,6 +42,7 @@ void Worker::run() {
 base::Now Worker::read_time() { return clock_.at(rte_rdtsc(), base::read_clocks); }
 
 void Worker::poll() {
+  const base::Duration spin = crew_.crowded ? crowded_spin_time : spin_time;
   base::Now now = read_time();
   base::Instant last_frame = now.mono - std::chrono::hours(1);
   while (!crew_.stopping.load(std::memory_order_relaxed)) {
@@ -51,7 +52,7 @@ void Worker::poll() {
     if (crew_.handoff.workers() > 1) worked |= read_handoffs(now);
 
     const base::Instant began = now.mono;
-    if (!worked && began - last_frame >= spin_time) {
+    if (!worked && began - last_frame >= spin) {
       std::this_thread::sleep_for(nap_length(began - last_frame, began, engine_.next_deadline()));
     }
     now = read_time();

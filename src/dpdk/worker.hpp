@@ -21,6 +21,7 @@ struct Crew {
 
   Handoff handoff;
   std::optional<base::Hasher> steering;  ///< None where frames arrive at the right worker.
+  bool crowded = false;                  ///< No CPU is left for anything else.
   std::atomic<bool> stopping{false};
   std::barrier<> stage;  ///< Keeps the workers in step while they stop.
 };
