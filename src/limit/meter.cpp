@@ -66,7 +66,7 @@ void Meter::charge(int64_t amount, int64_t at_ns) {
 }
 
 void Meter::tidy() {
-  if (rate.kind == Kind::log) charge(0, now_ns);
+  if (is_window() || rate.kind == Kind::log) charge(0, now_ns);
 }
 
 void Meter::erase() {

@@ -35,7 +35,7 @@ struct Meter {
 
   /// Below zero, takes a charge back.
   void charge(int64_t amount, int64_t at_ns);
-  /// Frees what a log no longer needs.
+  /// Frees what a log no longer needs, and brings a window up to date.
   void tidy();
   void erase();
   /// Keeps the tokens used, under another rate of the same kind.

@@ -5,6 +5,7 @@
 namespace headgate::limit {
 namespace {
 
+constexpr int64_t small_step_ns = 60'000'000'000;
 constexpr unsigned count_bits = 43;
 constexpr int64_t count_mask = (int64_t{1} << count_bits) - 1;
 constexpr int64_t index_mask = (int64_t{1} << (128 - 2 * count_bits)) - 1;
@@ -20,7 +21,7 @@ Window::Window(const Rate& rate, State state, int64_t now_ns)
   const int64_t elapsed_ns = now_ns_ - start_ns();
   if (elapsed_ns >= rate.period_ns) {
     roll(elapsed_ns < 2 * rate.period_ns ? 1 : elapsed_ns / rate.period_ns);
-  } else if (elapsed_ns < -rate.period_ns) {
+  } else if (elapsed_ns < -std::max(rate.period_ns, small_step_ns)) {
     // A small step back stays in the later window. After a large one, waiting for the clock to
     // catch up would lock the key out, so its counts go back with the clock.
     index_ = now_ns_ / rate.period_ns;

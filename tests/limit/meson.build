@@ -1,0 +1,8 @@
+limit_test = executable(
+  'limit_test',
+  files('algorithm_test.cpp', 'fleet_test.cpp', 'host_test.cpp', 'simulation_test.cpp'),
+  dependencies: [gtest, limit_dep],
+)
+test('limit', limit_test, suite: 'unit', timeout: 120)
+
+executable('fleet_figures', 'fleet_figures.cpp', dependencies: limit_dep, build_by_default: false)

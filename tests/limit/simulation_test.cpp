@@ -1,0 +1,61 @@
+#include "simulation.hpp"
+
+#include <gtest/gtest.h>
+
+namespace headgate::limit {
+namespace {
+
+/// Every pair of fleet size, spread and algorithm, without every triple.
+std::vector<Scenario> steady_scenarios(double load, Duration length) {
+  constexpr std::array algorithms{Algorithm::token_bucket, Algorithm::fixed_window,
+                                  Algorithm::sliding_window};
+  std::vector<Scenario> scenarios;
+  for (const unsigned hosts : {3, 20, 200}) {
+    for (const Spread spread : {Spread::even, Spread::skewed, Spread::one_host, Spread::moving}) {
+      const Algorithm algorithm = algorithms[scenarios.size() % algorithms.size()];
+      scenarios.push_back({.spec = {.algorithm = algorithm, .scope = Scope::global, .count = 200},
+                           .hosts = hosts,
+                           .spread = spread,
+                           .load = load,
+                           .length = length,
+                           .seed = scenarios.size()});
+    }
+  }
+  return scenarios;
+}
+
+TEST(Simulation, SteadyOverloadIsWithinOnePercent) {
+  for (const Scenario& scenario : steady_scenarios(3, 20s)) {
+    EXPECT_NEAR(Simulation(scenario).run().error, 0, 0.01) << "seed " << scenario.seed;
+  }
+}
+
+TEST(Simulation, ClientUnderItsLimitIsNeverRefused) {
+  for (Scenario scenario : steady_scenarios(0.8, 6s)) {
+    scenario.warm_up = 0s;
+    const Figures figures = Simulation(scenario).run();
+    EXPECT_EQ(figures.admitted, figures.offered) << "seed " << scenario.seed;
+  }
+}
+
+TEST(Simulation, BurstOnAllHostsOvershootsByTheBoundAndIsRepaid) {
+  const Figures figures = Simulation({.spec = {.scope = Scope::global, .count = 500},
+                                      .hosts = 20,
+                                      .load = 2,
+                                      .first_burst = 500,
+                                      .warm_up = 0s,
+                                      .length = 10s})
+                              .run();
+  EXPECT_LE(figures.admitted_at_once, 20U * 100);
+  EXPECT_NEAR(static_cast<double>(figures.admitted_at_once + figures.admitted), 5500, 55);
+}
+
+TEST(Simulation, KeyAtItsLimitStaysAccurateAmongMoreKeysThanTheBudget) {
+  const Figures figures =
+      Simulation({.warm_up = 2s, .length = 5s, .other_keys_per_second = 4000, .budget = 300}).run();
+  EXPECT_NEAR(figures.error, 0, 0.01);
+  EXPECT_LE(figures.calls, 3U * 300 * 5 * 105 / 100);
+}
+
+}  // namespace
+}  // namespace headgate::limit
