@@ -23,6 +23,10 @@ add_project_arguments(
   '-DHEADGATE_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp',
 )
+if cpp.get_id() == 'gcc' and cpp.version().version_compare('<13')
+  # It warns of overlap in `"text" + std::string` where there is none (GCC bug 105651).
+  add_project_arguments('-Wno-restrict', language: 'cpp')
+endif
 
 headers = include_directories('include')
 threads = dependency('threads')

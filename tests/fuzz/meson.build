@@ -1,5 +1,6 @@
 # NAME.cpp is the target fuzz_NAME, and seeds/NAME holds its first inputs.
 fuzzers = {
+  'engine': [engine_dep, config_dep],
   'access_log': replay_dep,
   'client_hello': tls_dep,
   'config': config_dep,

@@ -1,0 +1,113 @@
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <cstdlib>
+
+#include "support/bridge.hpp"
+
+// Frames through the whole engine. An input is a script: most steps make a sound segment near a
+// connection's true sequence numbers, since random frames would all stop at the checksum.
+namespace {
+
+using namespace headgate;
+using net::Side;
+using test::Bytes;
+
+constexpr std::string_view rules = R"(
+tables: {connections: 16, keys: 64}
+inspect: {http: [80, 81], proxy_protocol: 81, max_head: 1KiB}
+trusted_proxies: 192.0.2.0/24
+rules:
+  - {name: a, match: {path: /a}, limit: 2/s}
+  - {name: b, match: {path: /b}, limit: 2/s, algorithm: leaky_bucket}
+  - {name: c, match: {path: /c}, limit: 1/s, action: drop, key: path}
+  - {name: d, match: {path: /d}, limit: 1/s, charge_on_status: 401}
+  - {name: e, count: handshakes, limit: 1/s, key: ja4}
+  - {name: f, count: open_connections, match: {port: 443}, limit: 1, key: all}
+)";
+
+constexpr std::array<std::string_view, 16> phrases{
+    "GET /a HTTP/1.1\r\nHost: x\r\n\r\n",
+    "GET /b HTTP/1.1\r\nHost: x\r\n\r\n",
+    "GET /c HTTP/1.1\r\nHost: x\r\n\r\n",
+    "HEAD /d HTTP/1.1\r\nHost: x\r\n\r\n",
+    "POST /a HTTP/1.1\r\nHost: x\r\nContent-Length: 40\r\n\r\n",
+    "POST /a HTTP/1.1\r\nHost: x\r\n",
+    "Transfer-Encoding: chunked\r\n\r\n",
+    "Upgrade: x\r\n\r\n",
+    "2\r\nab\r\n",
+    "0\r\n\r\n",
+    "PROXY TCP4 10.0.0.1 10.0.0.2 1 2\r\n",
+    "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok",
+    "HTTP/1.1 401 No\r\n",
+    "HTTP/1.1 101 OK\r\n\r\n",
+    "HTTP/1.1 204 OK\r\n\r\n",
+    "\r\n"};
+
+struct Ends {
+  test::Path path;
+  std::array<uint32_t, 2> next{0xffff'ffe0, 100};
+};
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+Bytes next_frame(FuzzedDataProvider& input, Ends& ends, Side from) {
+  const auto form = input.ConsumeIntegral<uint8_t>();
+  if (form == 0xff) return input.ConsumeRandomLengthString(200);
+  uint32_t& next = ends.next[static_cast<size_t>(from)];
+  test::Segment segment{next, ends.next[static_cast<size_t>(net::opposite(from))]};
+  for (int n = form & 3; n > 0; --n) segment.data += input.PickValueInArray(phrases);
+  if ((form & 4) != 0) segment.data += input.ConsumeRandomLengthString(1200);
+  if ((form & 8) != 0) segment.flags = input.ConsumeIntegral<uint8_t>();
+  if ((form & 16) != 0) segment.seq += input.ConsumeIntegral<int8_t>();
+  if ((form & 32) != 0) segment.ack += input.ConsumeIntegral<int16_t>();
+  if ((form & 64) != 0) {
+    segment.timestamps = {1, 1};
+    segment.sack.emplace_back(segment.ack + input.ConsumeIntegral<uint8_t>(),
+                              segment.ack + input.ConsumeIntegral<uint8_t>());
+  }
+  next =
+      segment.seq + segment.data.size() + ((segment.flags & (test::syn | test::fin)) != 0 ? 1 : 0);
+  Bytes frame = tcp_frame(ends.path, from, segment);
+  if ((form & 0xc0) == 0x80) {
+    frame[input.ConsumeIntegralInRange<size_t>(0, frame.size() - 1)] ^=
+        input.ConsumeIntegral<char>();
+  }
+  return frame;
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  FuzzedDataProvider input(data, size);
+  const auto mode = input.ConsumeIntegral<uint8_t>();
+  const auto flag = [&](int bit) { return Bytes((mode & bit) != 0 ? "true" : "false"); };
+  test::Bridge bridge(
+      Bytes(rules) + "response: {keep_alive: " + flag(1) + ", on_allowed: " + flag(2) + "}",
+      mode >= 224);
+  std::array<Ends, 4> all{Ends{}, Ends{{.client = "2001:db8::1", .vlans = {1}, .extension = true}},
+                          Ends{{.server_port = 81}}, Ends{{.server_port = 443}}};
+
+  while (input.remaining_bytes() > 0) {
+    const auto step = input.ConsumeIntegral<uint8_t>();
+    Ends& ends = all[step & 3];
+    const Side from = (step & 4) != 0 ? Side::inside : Side::outside;
+    if (step >= 0xf0) {
+      bridge.now.mono += std::chrono::milliseconds(4 << (step & 15));
+    } else if (step >= 0xe0) {
+      ends.path.client_port += (step >> 2) & 1;
+      bridge.receive(Side::outside,
+                     {tcp_frame(ends.path, Side::outside, {ends.next[0] - 1, 0, test::syn})});
+      bridge.receive(Side::inside,
+                     {tcp_frame(ends.path, Side::inside,
+                                {ends.next[1] - 1, ends.next[0], test::syn | test::ack})});
+    } else {
+      bridge.has_buffers = step < 0xd8;
+      bridge.receive(from, {next_frame(input, ends, from)});
+    }
+  }
+  bridge.engine.stop(bridge.now);
+  require(bridge.buffers_out == 0);
+  return 0;
+}
