@@ -120,11 +120,22 @@ class TreeBuilder final : public YAML::EventHandler {
   Size size_;
 };
 
+/// A lone CR is a line break in YAML, but not to yaml-cpp, whose comments would run past it.
+std::string with_known_line_breaks(std::string_view yaml) {
+  std::string text(yaml);
+  for (size_t at = text.find('\r'); at != text.npos; at = text.find('\r', at + 1)) {
+    const char next = text[at + 1];
+    if (next != '\n' && next != '\0') text[at] = '\n';  // In UTF-16 a zero byte follows.
+  }
+  return text;
+}
+
 std::string_view syntax_hint(std::string_view message) {
   const auto says = [&](std::string_view word) { return message.find(word) != message.npos; };
   if (says("anchor") || says("alias")) return "put a value that starts with * or & in quotes";
   if (says("escape")) return "put a value with backslashes in single quotes";
-  return "check the brackets and the indentation (spaces, not tabs), and put a value with any of "
+  return "check the brackets and the indentation (plain spaces, not tabs or no-break spaces), and "
+         "put a value with any of "
          "[ ] { } , or \": \" in quotes";
 }
 
@@ -136,7 +147,7 @@ Document::Document(std::string_view yaml, const std::string& file) {
         fmt::format("{}: larger than the limit of {} MiB", file, max_file_bytes >> 20));
   }
   check_brackets(yaml, file);
-  std::istringstream input{std::string(yaml)};
+  std::istringstream input(with_known_line_breaks(yaml));
   try {
     YAML::Parser parser(input);
     TreeBuilder builder(nodes_, file);

@@ -15,5 +15,6 @@ Command check_command();
 Command replay_command();
 Command doctor_command();
 Command detach_command();
+Command import_command();
 
 }  // namespace headgate::cli

@@ -103,6 +103,12 @@ TEST(Load, RedisUrlsGiveCredentialsPlaceAndDatabase) {
   }
 }
 
+TEST(Load, EveryKindOfLineBreakEndsAComment) {
+  for (const std::string end : {"\n", "\r\n", "\r"}) {
+    EXPECT_EQ(load_text("workers: 1 # One." + end + "deny: 192.0.2.7").deny.size(), 1U);
+  }
+}
+
 TEST(Load, OwnKeysWinOverMergedOnes) {
   const Config c = load_text("rules: [&a {name: a, limit: 7/s}, {<<: *a, name: b}]");
   EXPECT_EQ(c.rules.at(1).name + to_string(*c.rules.at(1).limit), "b7/s");
