@@ -14,10 +14,11 @@ namespace {
 /// has no time for gets no warning.
 class Effort {
  public:
-  bool spend() { return left_ > 0 && left_-- > 0; }
+  bool spend() { return ++spent_ <= max_comparisons; }
 
  private:
-  size_t left_ = 5'000'000;
+  static constexpr size_t max_comparisons = 5'000'000;
+  size_t spent_ = 0;
 };
 
 std::vector<const Match*> matches_of(const Rule& rule) {

@@ -41,27 +41,27 @@ void check_brackets(std::string_view yaml, const std::string& file) {
 /// Builds the nodes from the parser's events, which unlike its own tree show aliases as such.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  TreeBuilder(std::deque<Node>& nodes, const std::string& file) : nodes_(nodes), file_(file) {}
+  TreeBuilder(std::deque<YamlNode>& nodes, const std::string& file) : nodes_(nodes), file_(file) {}
 
   void OnDocumentStart(const YAML::Mark&) override {}
   void OnDocumentEnd() override {}
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    open(Node::Kind::null, mark, {}, anchor);
+    open(YamlNode::Kind::null, mark, {}, anchor);
     close();
   }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
-    open(Node::Kind::scalar, mark, tag, anchor).text = text;
+    open(YamlNode::Kind::scalar, mark, tag, anchor).text = text;
     size_.bytes += text.size();
     close();
   }
   void OnSequenceStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                        YAML::EmitterStyle::value) override {
-    open(Node::Kind::list, mark, tag, anchor);
+    open(YamlNode::Kind::list, mark, tag, anchor);
   }
   void OnMapStart(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                   YAML::EmitterStyle::value) override {
-    open(Node::Kind::mapping, mark, tag, anchor);
+    open(YamlNode::Kind::mapping, mark, tag, anchor);
   }
   void OnSequenceEnd() override { close(); }
   void OnMapEnd() override { close(); }
@@ -84,7 +84,7 @@ class TreeBuilder final : public YAML::EventHandler {
     size_t bytes = 0;
   };
   struct Entry {
-    Node* node;
+    YamlNode* node;
     YAML::anchor_t anchor;
     Size size;  // While open, the document's size before the node; afterwards, the node's own.
   };
@@ -93,13 +93,14 @@ class TreeBuilder final : public YAML::EventHandler {
     refuse_document(file_, mark.line + 1, cause);
   }
 
-  Node& open(Node::Kind kind, const YAML::Mark& mark, std::string_view tag, YAML::anchor_t anchor) {
+  YamlNode& open(YamlNode::Kind kind, const YAML::Mark& mark, std::string_view tag,
+                 YAML::anchor_t anchor) {
     if (open_.size() > max_nesting) refuse(mark, too_deep());
     if (size_.values >= max_values) refuse(mark, too_many());
     if (tag.size() > 1 && tag.front() == '!') {
       refuse(mark, "a leading ! makes a YAML tag, and none is known; put the value in quotes");
     }
-    Node& node = nodes_.emplace_back(Node{.kind = kind, .line = mark.line + 1});
+    YamlNode& node = nodes_.emplace_back(YamlNode{.kind = kind, .line = mark.line + 1});
     if (!open_.empty()) open_.back().node->children.push_back(&node);
     open_.push_back({&node, anchor, size_});
     ++size_.values;
@@ -113,7 +114,7 @@ class TreeBuilder final : public YAML::EventHandler {
     if (entry.anchor != YAML::NullAnchor) anchored_.emplace(entry.anchor, entry);
   }
 
-  std::deque<Node>& nodes_;
+  std::deque<YamlNode>& nodes_;
   const std::string& file_;
   std::vector<Entry> open_;
   std::map<YAML::anchor_t, Entry> anchored_;
@@ -153,10 +154,10 @@ Document::Document(std::string_view yaml, const std::string& file) {
     TreeBuilder builder(nodes_, file);
     if (!parser.HandleNextDocument(builder)) nodes_.emplace_back();
     // A final "---" opens an empty document, which is harmless. Anything else would be lost.
-    std::deque<Node> rest;
+    std::deque<YamlNode> rest;
     TreeBuilder rest_builder(rest, file);
     if (parser.HandleNextDocument(rest_builder) &&
-        (rest.front().kind != Node::Kind::null || parser.HandleNextDocument(rest_builder))) {
+        (rest.front().kind != YamlNode::Kind::null || parser.HandleNextDocument(rest_builder))) {
       refuse_document(file, rest.front().line,
                       "a second YAML document starts here; remove the --- or mend the indentation");
     }

@@ -8,13 +8,13 @@
 
 namespace headgate::config {
 
-struct Node {
+struct YamlNode {
   enum class Kind : uint8_t { null, scalar, list, mapping };
   Kind kind = Kind::null;
   int line = 1;
   std::string text;
   /// A mapping's keys and values alternate, repeated keys included. An alias shares its node.
-  std::vector<const Node*> children;
+  std::vector<const YamlNode*> children;
 };
 
 /// A YAML document within the bounds on size, nesting and aliases, so that walking it is linear.
@@ -22,10 +22,10 @@ class Document {
  public:
   Document(std::string_view yaml, const std::string& file);
 
-  [[nodiscard]] const Node& root() const { return nodes_.front(); }
+  [[nodiscard]] const YamlNode& root() const { return nodes_.front(); }
 
  private:
-  std::deque<Node> nodes_;
+  std::deque<YamlNode> nodes_;
 };
 
 }  // namespace headgate::config

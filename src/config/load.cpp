@@ -15,7 +15,7 @@
 namespace headgate::config {
 namespace {
 
-Config read_config(const Node& root, const std::string& file) {
+Config read_config(const YamlNode& root, const std::string& file) {
   const Fields fields(Value(root, file), {"ports", "dpdk", "workers", "control_socket", "metrics",
                                           "decision_log", "tables", "inspect", "trusted_proxies",
                                           "exempt", "deny", "redis", "plans", "response", "rules"});
@@ -64,7 +64,7 @@ std::string read_bounded_file(const std::string& path) {
 Config load_file(const std::string& path) {
   const Document document(read_bounded_file(path), path);
   // A file that is caught half-written must not reload as "no limits".
-  if (document.root().kind == Node::Kind::null) {
+  if (document.root().kind == YamlNode::Kind::null) {
     throw base::BadInput(path + ":1: holds no settings; for no limits at all, write \"rules: []\"");
   }
   return read_config(document.root(), path);

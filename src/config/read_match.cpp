@@ -16,7 +16,7 @@ namespace headgate::config {
 namespace {
 
 /// An empty list would read as "anything", the opposite of what it says.
-const Value& not_empty(const Value& value) {
+Value not_empty(const Value& value) {
   if (value.items().empty()) value.fail("has no value; give at least one, or remove the key");
   return value;
 }

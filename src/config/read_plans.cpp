@@ -13,7 +13,7 @@ namespace {
 
 std::optional<Rate> read_plan_limit(const Value& value) {
   if (value.is_word("unlimited")) return std::nullopt;
-  return value.parsed([](auto text) { return parse_rate(text); });
+  return value.parsed([](std::string_view text) { return parse_rate(text); });
 }
 
 Plan read_plan(const Value& name, const Value& value) {

@@ -21,9 +21,8 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 unsigned parse_database(std::string_view text) {
   unsigned database = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, database);
-  if (error != std::errc{} || stop != end) {
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), database);
+  if (error != std::errc{} || stop != text.end()) {
     throw base::BadInput("the database is a number, as in redis://host:6379/2");
   }
   return database;
@@ -91,7 +90,8 @@ Redis parse_redis_url(std::string_view url) {
 std::vector<Endpoint> read_addresses(const Value& value, uint16_t default_port) {
   std::vector<Endpoint> addresses;
   for (const Value& item : value.secret().items()) {
-    addresses.push_back(item.parsed([&](auto text) { return parse_endpoint(text, default_port); }));
+    addresses.push_back(
+        item.parsed([&](std::string_view text) { return parse_endpoint(text, default_port); }));
   }
   if (addresses.empty()) value.fail("list at least one HOST:PORT");
   return addresses;

@@ -34,7 +34,7 @@ void read_limit(const Value& value, const Plans& plans, Rule& rule) {
     }
     rule.limit = Rate{value.number(1, 1'000'000'000)};
   } else {
-    rule.limit = value.parsed([&](auto text) { return parse_rate(text, rule.count); });
+    rule.limit = value.parsed([&](std::string_view text) { return parse_rate(text, rule.count); });
   }
 }
 

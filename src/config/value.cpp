@@ -35,7 +35,7 @@ std::string Value::located(std::string_view message) const {
 void Value::fail(std::string_view cause) const { throw base::BadInput(located(cause)); }
 
 void Value::reject(std::string_view cause) const {
-  if (secret_ || node_->kind != Node::Kind::scalar) fail(cause);
+  if (secret_ || node_->kind != YamlNode::Kind::scalar) fail(cause);
   fail(fmt::format("cannot use \"{}\": {}", excerpt(node_->text), cause));
 }
 
@@ -45,7 +45,7 @@ Value Value::secret() const {
   return copy;
 }
 
-Value Value::child(const Node& node, int line, std::string_view step) const {
+Value Value::child(const YamlNode& node, int line, std::string_view step) const {
   Value inner = *this;
   inner.node_ = &node;
   inner.line_ = line;
@@ -54,7 +54,7 @@ Value Value::child(const Node& node, int line, std::string_view step) const {
 }
 
 bool Value::is_word(std::string_view word) const {
-  return node_->kind == Node::Kind::scalar && same_word(text(), word);
+  return node_->kind == YamlNode::Kind::scalar && same_word(text(), word);
 }
 
 bool Value::is_off() const {
@@ -161,23 +161,24 @@ std::vector<Value> Value::items() const {
   if (!is_list()) return {*this};
   std::vector<Value> list;
   list.reserve(node_->children.size());
-  for (const Node* item : node_->children) {
+  for (const YamlNode* item : node_->children) {
     list.push_back(child(*item, item->line, fmt::format("[{}]", list.size())));
   }
   return list;
 }
 
 /// A mapping's own entries come before those it merges, because the first of a name wins.
-void Value::collect_entries(const Node& mapping, size_t depth,
-                            std::vector<std::pair<const Node*, const Node*>>& entries) const {
-  if (mapping.kind != Node::Kind::mapping) fail("expected keys and values, as in {key: value}");
+void Value::collect_entries(
+    const YamlNode& mapping, size_t depth,
+    std::vector<std::pair<const YamlNode*, const YamlNode*>>& entries) const {
+  if (mapping.kind != YamlNode::Kind::mapping) fail("expected keys and values, as in {key: value}");
   if (depth > max_nesting)
     fail(fmt::format("<< is nested deeper than the limit of {}", max_nesting));
   std::map<std::string_view, int> lines;
-  const Node* merged = nullptr;
+  const YamlNode* merged = nullptr;
   for (size_t i = 0; i + 1 < mapping.children.size(); i += 2) {
-    const Node& key = *mapping.children[i];
-    if (key.kind != Node::Kind::scalar)
+    const YamlNode& key = *mapping.children[i];
+    if (key.kind != YamlNode::Kind::scalar)
       child(key, key.line, "").fail("expected a key before the colon");
     if (const auto [first, is_new] = lines.emplace(key.text, key.line); !is_new) {
       child(key, key.line, secret_ ? "" : '.' + excerpt(key.text))
@@ -190,15 +191,15 @@ void Value::collect_entries(const Node& mapping, size_t depth,
     }
   }
   if (merged == nullptr) return;
-  for (const Node* source :
-       merged->kind == Node::Kind::list ? merged->children : std::vector{merged}) {
+  for (const YamlNode* source :
+       merged->kind == YamlNode::Kind::list ? merged->children : std::vector{merged}) {
     collect_entries(*source, depth + 1, entries);
   }
 }
 
 std::vector<std::pair<Value, Value>> Value::entries() const {
   if (is_null()) return {};
-  std::vector<std::pair<const Node*, const Node*>> nodes;
+  std::vector<std::pair<const YamlNode*, const YamlNode*>> nodes;
   collect_entries(*node_, 0, nodes);
   std::vector<std::pair<Value, Value>> pairs;
   std::set<std::string_view> taken;

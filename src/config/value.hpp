@@ -18,7 +18,8 @@ namespace headgate::config {
 /// A node and its place. Each reader throws base::BadInput that names the place.
 class Value {
  public:
-  Value(const Node& root, const std::string& file) : node_(&root), file_(&file), line_(root.line) {}
+  Value(const YamlNode& root, const std::string& file)
+      : node_(&root), file_(&file), line_(root.line) {}
 
   /// "edge.yaml:14: rules[1].limit: " and the message.
   [[nodiscard]] std::string located(std::string_view message) const;
@@ -30,9 +31,9 @@ class Value {
   [[nodiscard]] Value secret() const;
 
   [[nodiscard]] int line() const { return line_; }
-  [[nodiscard]] bool is_null() const { return node_->kind == Node::Kind::null; }
-  [[nodiscard]] bool is_list() const { return node_->kind == Node::Kind::list; }
-  [[nodiscard]] bool is_mapping() const { return node_->kind == Node::Kind::mapping; }
+  [[nodiscard]] bool is_null() const { return node_->kind == YamlNode::Kind::null; }
+  [[nodiscard]] bool is_list() const { return node_->kind == YamlNode::Kind::list; }
+  [[nodiscard]] bool is_mapping() const { return node_->kind == YamlNode::Kind::mapping; }
   [[nodiscard]] bool is_word(std::string_view word) const;
   /// Left empty, "off" or "none".
   [[nodiscard]] bool is_off() const;
@@ -73,12 +74,12 @@ class Value {
  private:
   friend class Fields;
 
-  [[nodiscard]] Value child(const Node& node, int line, std::string_view step) const;
+  [[nodiscard]] Value child(const YamlNode& node, int line, std::string_view step) const;
   [[nodiscard]] size_t index_in(std::span<const std::string_view> words) const;
-  void collect_entries(const Node& mapping, size_t depth,
-                       std::vector<std::pair<const Node*, const Node*>>& entries) const;
+  void collect_entries(const YamlNode& mapping, size_t depth,
+                       std::vector<std::pair<const YamlNode*, const YamlNode*>>& entries) const;
 
-  const Node* node_;
+  const YamlNode* node_;
   const std::string* file_;
   std::string path_;
   int line_;

@@ -86,7 +86,7 @@ class Sources {
       } else if (line.starts_with("nginx: ")) {
         continue;
       } else if (current != nullptr) {
-        *current = {current->data(), text.data() + at};
+        *current = {current->begin(), text.begin() + at};
       } else if (line.find_first_of(";{") != line.npos && !line.starts_with('#') &&
                  line.find("[warn]") == line.npos) {
         return;  // Directives came first, so a heading further down is only a comment.

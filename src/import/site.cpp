@@ -182,9 +182,8 @@ std::string_view option(const Directive& directive, std::string_view name) {
 
 uint64_t whole_number(const Directive& directive, std::string_view text) {
   uint32_t number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc{} || stop != end) {
+  const auto [stop, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc{} || stop != text.end()) {
     directive.fail("\"" + base::printable(text.substr(0, 40)) +
                    "\" is not a number that nginx takes here");
   }
