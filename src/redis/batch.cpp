@@ -27,6 +27,7 @@ struct PackedCounter {
   double a;
   double b;
   double depth;
+  double expires_us;
 };
 
 struct [[gnu::packed]] PackedNote {

@@ -35,7 +35,7 @@ std::string Layout::receipt(unsigned group, std::string_view host, unsigned lane
 }
 
 std::string empty_counter() {
-  constexpr std::array<double, 4> numbers{0, 0, 1, 0};
+  constexpr std::array<double, 5> numbers{0, 0, 1, 0, 0};
   return {reinterpret_cast<const char*>(numbers.data()), sizeof numbers};
 }
 

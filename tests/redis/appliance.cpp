@@ -91,7 +91,7 @@ long tokens_used(const Server& redis) {
   long total = 0;
   for (const std::string& key : counters(redis)) {
     const std::string value = redis({"GET", key}).text;
-    if (value.size() != 4 * sizeof(double)) continue;
+    if (value.size() != 5 * sizeof(double)) continue;
     total += std::lround(base::load<double>(&value[8]) / base::load<double>(&value[16]));
   }
   return total;

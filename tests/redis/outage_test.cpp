@@ -287,5 +287,19 @@ TEST(Cluster, ShardsShareTheKeysSurviveAMoveAndFailAlone) {
   EXPECT_TRUE(host.comes_up());
 }
 
+TEST(Cluster, AReplicaThatTakesOverIsFoundThroughAnotherNode) {
+  Cluster cluster(2);
+  const Server& replica = cluster.add_replica_of(0);
+  Appliance host(cluster.settings(), both_scopes);  // Which names only node 0.
+  ASSERT_TRUE(host.comes_up());
+  for (int key = 0; key < 100; ++key) host.admitted(2, std::to_string(key));
+  cluster[0].kill();
+  ASSERT_TRUE(host.goes_down());
+  replica({"CLUSTER", "FAILOVER", "TAKEOVER"});
+  ASSERT_TRUE(host.comes_up());
+  host.reload(std::nullopt);  // Which reports all use first.
+  EXPECT_EQ(tokens_used(replica) + tokens_used(cluster[1]), 200);
+}
+
 }  // namespace
 }  // namespace headgate::redis::lab

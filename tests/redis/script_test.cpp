@@ -123,6 +123,7 @@ std::string spell(const Call& call, const limit::Answer& answer) {
 TEST_F(Counting, TheScriptEqualsTheReferenceStoreOnSeededCalls) {
   limit::ReferenceStore reference;
   CallMaker maker(1);
+  std::array<int64_t, CallMaker::keys> latest_expiry_us{};  // With all the time that may be spare.
   for (uint64_t round = 1; round <= 3000; ++round) {
     now_us_ += maker.one_in(50) ? maker.between(-1'500'000, 6'000'000) : maker.between(0, 150'000);
     const bool repeatable = maker.one_in(3);
@@ -152,13 +153,18 @@ TEST_F(Counting, TheScriptEqualsTheReferenceStoreOnSeededCalls) {
         ASSERT_EQ(spell(call, answers[i]), spell(call, reference.apply(call, now_us_)))
             << "round " << round << ", key " << int{call.name[0]} << ", op "
             << static_cast<int>(call.op);
+        const int64_t life_us = reference.expires_us(call.name).value_or(0) - now_us_;
+        int64_t& latest_us = latest_expiry_us[call.name[0]];
+        latest_us = std::max(latest_us, now_us_ + life_us + life_us / 2 + 2'000'000);
         if (answers[i].admitted) maker.stamps[call.name[0]] = answers[i].now_us;
       }
     }
     for (const std::string& key : hidden) ask({"RENAMENX", key + ":expired", key});
     for (const Call& call : calls) {
-      const int64_t spare_us = expiry_us(call.name) - reference.expires_us(call.name).value_or(0);
-      ASSERT_TRUE(spare_us >= 0 && spare_us < 1'000'000) << "round " << round << ": " << spare_us;
+      const int64_t expires_us = expiry_us(call.name);
+      ASSERT_GE(expires_us + 1000, reference.expires_us(call.name).value_or(0))
+          << "round " << round;
+      ASSERT_LE(expires_us, latest_expiry_us[call.name[0]]) << "round " << round;
     }
   }
 }
@@ -196,7 +202,7 @@ TEST_F(Counting, VersionOneIsWrittenByteForByte) {
   EXPECT_EQ(layout_.hosts(1), "headgate:v1:{18}:hosts");
   EXPECT_EQ(layout_.cleared(), "headgate:v1:{10}:cleared");
   EXPECT_EQ(base::to_hex(base::as_bytes(empty_counter())),
-            "00000000000000000000000000000000000000000000f03f0000000000000000");
+            "00000000000000000000000000000000000000000000f03f00000000000000000000000000000000");
 
   run({{.name = {64, 1}, .op = Call::Op::take, .terms = {1, 6e6, 6e7}, .use = 3},
        {.name = {1, 2},
@@ -212,12 +218,12 @@ TEST_F(Counting, VersionOneIsWrittenByteForByte) {
   const auto stored = [this](const char* key) {
     return base::to_hex(base::as_bytes(ask({"GET", key}).text));
   };
-  // 1700000000250000, 18000000, 6000000, 60000000.
+  // 1700000000250000, 18000000, 6000000, 60000000, 1700000019250000.
   EXPECT_EQ(stored("headgate:v1:{10}:40010000000000000000000000000000"),
-            "404288609028184300000000882a71410000000060e3564100000000389c8c41");
-  // 1699999980000000, 3, 0, 10.
+            "404288609028184300000000882a71410000000060e3564100000000389c8c4140ed0f6590281843");
+  // 1699999980000000, 3, 0, 10, 1700000101250000.
   EXPECT_EQ(stored("headgate:v1:{18}:01020000000000000000000000000000"),
-            "004cb45b90281843000000000000084000000000000000000000000000002440");
+            "004cb45b9028184300000000000008400000000000000000000000000000244040cf9c7890281843");
   const Reply log = ask({"LRANGE", "headgate:v1:{18}:01030000000000000000000000000000", "0", "-1"});
   EXPECT_TRUE(log.items.size() == 2 && log[0].text == "1700000000250000" &&
               log[1].text == log[0].text);
@@ -227,7 +233,7 @@ TEST(StoredData, VersionOneIsFoundAndObeyed) {
   const Server redis;
   const double now_us = std::stod(redis({"TIME"})[0].text) * 1e6;
   constexpr double token = 86'400e6 / 10;
-  const std::array<double, 4> seven_used{now_us, 7 * token, token, 10 * token};
+  const std::array<double, 5> seven_used{now_us, 7 * token, token, 10 * token, now_us + 1e9};
   const std::string key = "headgate:v1:{119}:a32a4265c7e2e0876ee307888ff1cee2";
   redis({"SETEX",
          key,

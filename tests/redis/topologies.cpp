@@ -16,6 +16,11 @@ Reply must(Reply reply) {
 
 std::string node_id(const Server& node) { return must(node({"CLUSTER", "MYID"})).text; }
 
+void meet(const Server& node, const Server& other) {
+  must(node({"CLUSTER", "MEET", "127.0.0.1", std::to_string(other.port()),
+             std::to_string(other.bus_port())}));
+}
+
 }  // namespace
 
 Cluster::Cluster(unsigned size) {
@@ -31,10 +36,7 @@ Cluster::Cluster(unsigned size) {
     must(nodes_[index]({"CLUSTER", "SET-CONFIG-EPOCH", std::to_string(index + 1)}));
   }
   for (unsigned index = 0; index < size; ++index) {
-    for (unsigned other = 0; other < index; ++other) {
-      must(nodes_[index]({"CLUSTER", "MEET", "127.0.0.1", std::to_string(nodes_[other].port()),
-                          std::to_string(nodes_[other].bus_port())}));
-    }
+    for (unsigned other = 0; other < index; ++other) meet(nodes_[index], nodes_[other]);
   }
   for (const Server& node : nodes_) {
     await("the cluster forms", [&] {
@@ -51,6 +53,21 @@ config::Redis Cluster::settings() const {
 }
 
 size_t Cluster::first_owner_of(uint16_t slot) const { return slot * nodes_.size() / cluster_slots; }
+
+Server& Cluster::add_replica_of(size_t index) {
+  Server& replica =
+      replicas_.emplace_back("cluster-require-full-coverage no", Server::Role::cluster_node);
+  for (const Server& node : nodes_) meet(replica, node);
+  await("the replica learns of its primary",
+        [&] { return !replica({"CLUSTER", "REPLICATE", node_id(nodes_[index])}).failed(); });
+  await("the replica syncs", [&] { return replica.info("master_link_status") == "up"; });
+  for (const Server& node : nodes_) {
+    await("the replica is known", [&] {
+      return node({"CLUSTER", "NODES"}).text.find(node_id(replica)) != std::string::npos;
+    });
+  }
+  return replica;
+}
 
 void Cluster::begin_move(uint16_t slot, size_t from, size_t to) {
   const std::string number = std::to_string(slot);

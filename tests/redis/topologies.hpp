@@ -16,12 +16,16 @@ class Cluster {
   Server& operator[](size_t index) { return nodes_[index]; }
   [[nodiscard]] size_t first_owner_of(uint16_t slot) const;
 
+  /// Returns once every node knows it.
+  Server& add_replica_of(size_t index);
+
   /// Between the two, the slot's keys that exist stay where they are and new ones draw ASK.
   void begin_move(uint16_t slot, size_t from, size_t to);
   void finish_move(uint16_t slot, size_t from, size_t to);
 
  private:
   std::deque<Server> nodes_;
+  std::deque<Server> replicas_;
 };
 
 /// A primary, its replica and one sentinel that knows them as "main".

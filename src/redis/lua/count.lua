@@ -3,7 +3,7 @@
 -- KEYS     A counter for each call, and then the receipt if there is a serial number.
 -- ARGV[1]  The calls, packed by batch.cpp.
 -- ARGV[2]  The batch's serial number, if it may be sent again. Its counters then all differ.
--- Reply    The time; each counter's four numbers; and a note for each call that has more to tell.
+-- Reply    The time; each counter's five numbers; and a note for each call that has more to tell.
 --
 -- Redis pays for each command and each string made here, so a reconciled key takes one of each.
 
@@ -12,7 +12,7 @@ local floor, ceil, max, min = math.floor, math.ceil, math.max, math.min
 
 local ADD, TAKE, REFUND = 0, 1, 3 -- 2 is a peek.
 local LEAKY_BUCKET, SLIDING_LOG, SLIDING_WINDOW = 1, 3, 4
-local COUNTER, COUNTER_BYTES = '<dddd', 32
+local COUNTER, COUNTER_BYTES = '<ddddd', 40
 local NOTE = '<HBdd' -- Which call; admitted; its time; its wait.
 -- A call is a head (operation, algorithm, flags, count, period, depth, use, age or stamp) and a
 -- tail (earlier use, its age, seed a, seed b, the seed's age), which is seldom read.
@@ -29,24 +29,38 @@ local clock = time[1] * 1e6 + time[2]
 -- In whole seconds with one to spare, so that few numbers need to be turned into text.
 local ttl_texts = {}
 local function ttl(life_us)
-  local seconds = life_us / 1e6
-  seconds = seconds + -seconds % 1 + 1
+  local seconds = min(ceil(life_us / 1e6) + 1, MAX_TTL_S)
   local text = ttl_texts[seconds]
   if not text then
-    text = string.format('%d', min(seconds, MAX_TTL_S))
+    text = string.format('%d', seconds)
     ttl_texts[seconds] = text
   end
-  return text
+  return text, seconds
+end
+
+-- Stores a counter that must last for `life_us`, and is now due to go at `expires`. Setting a TTL is
+-- a third of what a key costs Redis, so one that is long enough is left alone.
+local function keep(key, at, a, b, depth, expires, life_us, spare_us)
+  local counter
+  if clock + life_us + 1e6 <= expires then
+    counter = pack(COUNTER, at, a, b, depth, expires)
+    call('SETRANGE', key, '0', counter)
+  else
+    local text, seconds = ttl(life_us + spare_us)
+    counter = pack(COUNTER, at, a, b, depth, clock + seconds * 1e6)
+    call('SETEX', key, text, counter)
+  end
+  return counter
 end
 
 -- Each algorithm returns the counter's numbers, its time, and whether it admits.
 local repeated = false
 
 local function bucket(key, stored, tail, op, algorithm, flags, count, period, depth, use, age)
-  local now, owed, changed = clock, LONG_FULL, false
+  local now, owed, expires, changed = clock, LONG_FULL, 0, false
   if stored then
     local at, unit, old_depth
-    at, owed, unit, old_depth = read(COUNTER, stored)
+    at, owed, unit, old_depth, expires = read(COUNTER, stored)
     if at > now then now = at end
     if unit ~= period or old_depth ~= depth then
       owed = min(floor(max(owed, 0) / unit * period), depth)
@@ -73,9 +87,11 @@ local function bucket(key, stored, tail, op, algorithm, flags, count, period, de
     if admitted and op == TAKE then owed, changed = after, true end
   end
 
-  local counter = pack(COUNTER, now, owed, period, depth)
-  if changed then call('SETEX', key, ttl(owed > 0 and owed / count or 0), counter) end
-  return counter, now, admitted
+  if not changed then return pack(COUNTER, now, owed, period, depth, expires), now, admitted end
+  -- Each use puts off a bucket's end, so one that is used again gets time to spare.
+  local life_us = owed > 0 and owed / count or 0
+  local spare_us = stored and life_us / 2 + 1e6 or 0
+  return keep(key, now, owed, period, depth, expires, life_us, spare_us), now, admitted
 end
 
 -- The counts of this window and the last, some windows later. An excess moves on.
@@ -99,10 +115,11 @@ local function book(current, previous, use, offset, count, period)
 end
 
 local function window(key, stored, tail, op, algorithm, flags, count, period, depth, use, age)
-  local now, start, current, previous, changed = clock, clock - clock % period, 0, 0, false
+  local now, start = clock, clock - clock % period
+  local current, previous, expires, changed = 0, 0, 0, false
   if stored then
     local at, old_depth
-    at, current, previous, old_depth = read(COUNTER, stored)
+    at, current, previous, old_depth, expires = read(COUNTER, stored)
     if old_depth ~= depth then current, previous = min(current, count), min(previous, count) end
     if at > now then now, start = at, at - at % period end
     if at < start then current, previous = roll(current, previous, start - at, count, period) end
@@ -136,13 +153,11 @@ local function window(key, stored, tail, op, algorithm, flags, count, period, de
     if admitted and op == TAKE then current, changed = current + use, true end
   end
 
-  local counter = pack(COUNTER, start, current, previous, depth)
-  if changed then
-    local windows = current > count and ceil(current / count) or 1
-    if algorithm == SLIDING_WINDOW then windows = windows + 1 end
-    call('SETEX', key, ttl(start + period * windows - now), counter)
-  end
-  return counter, now, admitted
+  if not changed then return pack(COUNTER, start, current, previous, depth, expires), now, admitted end
+  local windows = current > count and ceil(current / count) or 1
+  if algorithm == SLIDING_WINDOW then windows = windows + 1 end
+  local life_us = start + period * windows - now
+  return keep(key, start, current, previous, depth, expires, life_us, 0), now, admitted
 end
 
 local function logged_time(key, index) return call('LINDEX', key, index) + 0 end
@@ -207,12 +222,12 @@ local function log(key, stored, tail, op, _, flags, count, period, depth, use, s
   end
 
   if changed and length == 0 then
-    call('SETEX', key, ttl(0), pack(COUNTER, 0, 0, 1, 0))
+    call('SETEX', key, '1', pack(COUNTER, 0, 0, 1, 0, 0))
   elseif changed then
     if expired > 0 then call('LTRIM', key, expired, -1) end
-    call('EXPIRE', key, ttl(newest + period - now))
+    call('EXPIRE', key, (ttl(newest + period - now)))
   end
-  return pack(COUNTER, now, length, length > 0 and now - newest or 0, depth), now, admitted, wait
+  return pack(COUNTER, now, length, length > 0 and now - newest or 0, depth, 0), now, admitted, wait
 end
 
 local keys, total, fetched = KEYS, #KEYS, nil

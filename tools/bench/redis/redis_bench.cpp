@@ -3,9 +3,11 @@
 
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <ctime>
+#include <deque>
 #include <thread>
 #include <vector>
 
@@ -28,17 +30,17 @@ double cpu_seconds(const Server& server) {
 }
 
 /// Sends one request from each of `clients` addresses.
-void send_from(Appliance& host, const Appliance::Request& request, uint32_t clients) {
+void send_from(Appliance& host, const Appliance::Request& request, uint32_t first,
+               uint32_t clients) {
   policy::Request copy = request.get();
   base::Now now;
   for (uint32_t client = 0; client < clients; ++client) {
     if (client % 256 == 0) host.policy.decider(0).refresh(now = base::read_clocks());
-    copy.peer = base::Address::v4(0x0a000000 + client);
+    copy.peer = base::Address::v4(0x0a000000 + first + client);
     host.policy.decider(0).decide(copy, now);
   }
 }
 
-/// The best of several passes over keys that Redis already holds.
 void many_keys(const char* algorithm) {
   constexpr uint32_t clients = 200'000;
   const Server server;
@@ -46,21 +48,23 @@ void many_keys(const char* algorithm) {
                  fmt::format("rules: [{{name: r, limit: 100/day, algorithm: {}}}]", algorithm),
                  4 * clients);
   const Appliance::Request request("");
-  double best = 0;
-  for (uint64_t pass = 0; pass < 8; ++pass) {
+  const auto keys_per_cpu_second = [&](int passes) {
     const double cpu_before = cpu_seconds(server);
     const uint64_t keys_before = host.health().keys;
-    send_from(host, request, clients);
-    const auto reconciled = [&] { return host.health().keys - keys_before; };
-    if (!redis::lab::eventually([&] { return reconciled() >= clients * 99 / 100; })) {
-      throw std::runtime_error("the keys were not reconciled: " + host.health().last_error);
+    for (int pass = 0; pass < passes; ++pass) {
+      const uint64_t goal = host.health().keys + clients * 99 / 100;
+      send_from(host, request, 0, clients);
+      if (!redis::lab::eventually([&] { return host.health().keys >= goal; })) {
+        throw std::runtime_error("the keys were not reconciled: " + host.health().last_error);
+      }
     }
-    const auto keys = static_cast<double>(reconciled());
-    if (pass > 0) best = std::max(best, keys / (cpu_seconds(server) - cpu_before));
-  }
-  fmt::print(
-      "{:<15} {:>8.0f} keys a second of Redis CPU time, {:.0f} bytes of Redis memory a key\n",
-      algorithm, best, std::stod(server.info("used_memory")) / clients);
+    return static_cast<double>(host.health().keys - keys_before) /
+           (cpu_seconds(server) - cpu_before);
+  };
+  const double fresh = keys_per_cpu_second(1);
+  const double known = keys_per_cpu_second(15);
+  fmt::print("{:<15} {:.0f} keys a second of Redis CPU time ({:.0f} if new), {:.0f} bytes a key\n",
+             algorithm, known, fresh, std::stod(server.info("used_memory")) / clients);
 }
 
 void hot_key(const char* limit) {
@@ -86,6 +90,48 @@ void hot_key(const char* limit) {
   fmt::print(
       "one key at {:.0f}/s, limit {:<10} {:.3f} Redis calls per 1,000 requests, {} admitted\n",
       requests / elapsed, limit, 1000 * calls / requests, admitted);
+}
+
+double peak_memory_mib() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) / 1024;
+}
+
+/// Two hosts see more keys than Redis can reconcile, and one client that is over its limit on both.
+void too_many_keys() {
+  constexpr uint32_t clients = 800'000;
+  constexpr double limit = 1000;
+  constexpr auto length = 10s;
+  const Server server;
+  const std::string yaml = fmt::format(
+      "rules: [{{name: crowd, match: {{path: /}}, limit: 1000/day}},"
+      " {{name: heavy, match: {{path: /heavy}}, limit: {}/s}}]",
+      limit);
+  std::deque<Appliance> hosts;
+  for (int i = 0; i < 2; ++i) hosts.emplace_back(server.settings(), yaml, 2 * clients);
+  const Appliance::Request crowd("");
+  const Appliance::Request heavy("", "/heavy");
+  const auto start = Clock::now();
+  double sent = 0;
+  double admitted = 0;
+  double memory_halfway = 0;
+  for (uint32_t first = 0; Clock::now() - start < length; first = (first + 500) % clients) {
+    for (Appliance& host : hosts) {
+      send_from(host, crowd, first, 500);
+      sent += 500;
+      for (int i = 0; i < 5; ++i) admitted += host.begin(heavy) == policy::Verdict::allow;
+    }
+    if (memory_halfway == 0 && Clock::now() - start > length / 2)
+      memory_halfway = peak_memory_mib();
+  }
+  const double elapsed = seconds_since(start);
+  const auto reconciled = static_cast<double>(hosts[0].health().keys + hosts[1].health().keys);
+  fmt::print(
+      "{:.0f} keys/s used and {:.0f} reconciled: a key at its limit is off by {:+.2f}%, "
+      "and memory grew by {:.1f} MiB in the second half\n",
+      sent / elapsed, reconciled / elapsed, 100 * (admitted / (limit * (elapsed + 1)) - 1),
+      peak_memory_mib() - memory_halfway);
 }
 
 void exact_and_idle() {
@@ -123,6 +169,7 @@ int main() try {
   for (const char* algorithm : {"token_bucket", "fixed_window", "sliding_window"})
     many_keys(algorithm);
   for (const char* limit : {"2000000/s", "500000/s", "1000/s"}) hot_key(limit);
+  too_many_keys();
   exact_and_idle();
 } catch (const std::exception& error) {
   fmt::print(stderr, "redis_bench: {}\n", error.what());
