@@ -63,6 +63,7 @@ int64_t ready_ns(const Quota& quota, const Call& call, const Answer& answer, int
 
 void Fleet::configure(const Settings& settings) {
   settings_ = settings;
+  flushing_ = false;
   ledger_.link.on_failure = settings.on_failure;
   ledger_.link.timeout_ns = settings.timeout.count();
 }

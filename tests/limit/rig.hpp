@@ -17,9 +17,9 @@ using base::Algorithm;
 using base::Duration;
 using base::Scope;
 
-constexpr std::array all_algorithms{Algorithm::token_bucket, Algorithm::leaky_bucket,
-                                    Algorithm::fixed_window, Algorithm::sliding_log,
-                                    Algorithm::sliding_window};
+inline constexpr std::array all_algorithms{Algorithm::token_bucket, Algorithm::leaky_bucket,
+                                           Algorithm::fixed_window, Algorithm::sliding_log,
+                                           Algorithm::sliding_window};
 
 /// A midnight, so that every usual window starts at time zero.
 constexpr Duration test_epoch = std::chrono::days(20'000);
