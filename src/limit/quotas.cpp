@@ -145,7 +145,7 @@ Quota& Quotas::add(const Spec& spec) {
     quota.lease_period = quota.rate.period_ns;
   }
   quota.overflow.quota = quota.index;
-  by_index_[quota.index] = &quota;
+  by_index_[quota.index].quota = &quota;
   return quota;
 }
 

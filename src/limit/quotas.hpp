@@ -22,14 +22,18 @@ constexpr int64_t min_lease = 8;
 class Quotas {
  public:
   const Quota& intern(const Spec& given);
-  const Quota& operator[](uint16_t index) const { return *by_index_[index]; }
+  const Quota& operator[](uint16_t index) const { return *by_index_[index].quota; }
 
  private:
+  struct Place {
+    const Quota* quota;
+  };
+
   Quota& add(const Spec& spec);
 
   std::mutex mutex_;
   std::map<Spec, Quota> by_spec_;
-  base::TableMemory<const Quota*> by_index_{size_t{1} << 16, base::Paging::on_use};
+  base::TableMemory<Place> by_index_{size_t{1} << 16, base::Paging::on_use};
 };
 
 }  // namespace headgate::limit
