@@ -1,5 +1,6 @@
 #include "log_line.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 
@@ -12,7 +13,8 @@ namespace {
 constexpr size_t not_found = std::string_view::npos;
 
 std::string_view take_word(std::string_view& rest) {
-  const std::string_view word = rest.substr(0, rest.find(' '));
+  // Words are too short for memchr() to pay.
+  const std::string_view word(rest.begin(), std::ranges::find(rest, ' '));
   rest = base::trim(rest.substr(word.size()));
   return word;
 }
@@ -31,6 +33,14 @@ std::optional<std::string_view> take_quoted(std::string_view& rest) {
     return field == "-" ? std::string_view() : field;
   }
   return std::nullopt;
+}
+
+/// What stands between the brackets. Empty if there are none.
+std::string_view find_time(std::string_view text) {
+  // The user's name comes before the time and may hold anything but a quote.
+  const size_t end = text.find("] \"");
+  const size_t start = end == not_found ? not_found : text.rfind('[', end);
+  return start == not_found ? std::string_view() : text.substr(start + 1, end - start - 1);
 }
 
 bool parse_client(std::string_view text, LogLine& line) {
@@ -78,38 +88,41 @@ std::string_view trim_log_line(std::string_view text) {
 }
 
 std::string_view LogLineParser::parse(std::string_view text, LogLine& line) {
-  // The user's name comes before the time and may hold anything but a quote.
-  const size_t time_end = text.find("] \"");
-  const size_t time_start = time_end == not_found ? not_found : text.rfind('[', time_end);
-  if (time_start == not_found) return "it has no [time] followed by a \"request\"";
+  const std::string_view time_text = find_time(text);
+  if (time_text.empty()) return "it has no [time] followed by a \"request\"";
   if (text.find('\r') != not_found) return "it holds a CR; lines must end in LF or CRLF";
-  if (!parse_client(text.substr(0, time_start), line))
+  if (!parse_client({text.begin(), time_text.begin() - 1}, line)) {
     return "it does not start with an IP address";
-  if (!parse_time(text.substr(time_start + 1, time_end - time_start - 1), line)) {
-    return "its time is not like [10/Oct/2000:13:55:36 -0700]";
   }
+  const std::optional<base::Duration> time = parse_time(time_text);
+  if (!time) return "its time is not like [10/Oct/2000:13:55:36 -0700]";
+  line.time = *time;
 
-  std::string_view rest = text.substr(time_end + 2);
-  const std::optional<std::string_view> request = take_quoted(rest);
+  line.tail = {time_text.end() + 2, text.end()};
+  const std::optional<std::string_view> request = take_quoted(line.tail);
   if (!request) return "its request has no closing quote";
   line.request = *request;
-  if (!parse_status(take_word(rest), line)) return "no status follows its request";
-  take_word(rest);  // The size of the response.
-  line.referer = take_quoted(rest).value_or("");
-  line.user_agent = take_quoted(rest).value_or("");
-  line.forwarded_for = take_quoted(rest).value_or("");
+  if (!parse_status(take_word(line.tail), line)) return "no status follows its request";
   return {};
 }
 
-bool LogLineParser::parse_time(std::string_view text, LogLine& line) {
-  if (text.empty() || text != last_time_text_) {
-    const std::optional<base::Duration> time = parse_log_time(text);
-    if (!time) return false;
+std::optional<base::Duration> LogLineParser::time_of(std::string_view text) {
+  return parse_time(find_time(text));
+}
+
+std::optional<base::Duration> LogLineParser::parse_time(std::string_view text) {
+  if (text != last_time_text_) {
     last_time_text_ = text;
-    last_time_ = *time;
+    last_time_ = parse_log_time(text);
   }
-  line.time = last_time_;
-  return true;
+  return last_time_;
+}
+
+LoggedHeaders headers_of(const LogLine& line) {
+  std::string_view rest = line.tail;
+  take_word(rest);  // The size of the response.
+  const auto next = [&] { return take_quoted(rest).value_or(""); };
+  return {.referer = next(), .user_agent = next(), .forwarded_for = next()};
 }
 
 std::string_view unescape(std::string_view text, std::string& buffer) {

@@ -24,37 +24,62 @@ constexpr auto is_later = [](const auto& a, const auto& b) {
       input.name(), problems.first.front().number, problems.first.front().cause));
 }
 
+/// Shows each line that is not blank, with its number. Returns the number of the last line.
+template <class Use>
+uint64_t for_each_line(std::string_view text, uint64_t lines_before, const Use& use) {
+  uint64_t number = lines_before;
+  while (!text.empty()) {
+    const size_t size = std::min(text.find('\n'), text.size());
+    const std::string_view line = trim_log_line(text.substr(0, size));
+    text.remove_prefix(std::min(size + 1, text.size()));
+    ++number;
+    if (!line.empty()) use(line, number);
+  }
+  return number;
+}
+
 }  // namespace
 
 OrderedLog::OrderedLog(Input& input, const Options& options, Report& report)
-    : input_(input), options_(options) {
-  survey(report);
+    : input_(input), options_(options), report_(report) {
+  survey();
   if (unread_.empty() && report.problems.count > 0) refuse_as_no_log(input, report.problems);
   std::ranges::sort(unread_, is_later);
 }
 
-void OrderedLog::survey(Report& report) {
+void OrderedLog::survey() {
   Block block;
   for (uint64_t offset = 0;;) {
     options_.on_progress({"Reading", offset, input_.size()});
-    if (offset > patience_bytes && unread_.empty() && report.problems.count > 0) return;
+    if (offset > patience_bytes && unread_.empty() && report_.problems.count > 0) return;
     if (!read_whole_lines(offset, block.text)) {
-      report.problems.add(++report.records, "it is longer than 1 MiB");
+      report_.problems.add(++report_.records, "it is longer than 1 MiB");
       offset = end_of_line(offset);
-      continue;
+    } else if (block.text.empty()) {
+      return;
+    } else {
+      survey_block(offset, block);
+      offset += block.text.size();
     }
-    if (block.text.empty()) return;
-
-    const uint64_t lines_before = report.records;
-    report.records = parse_lines(block, lines_before, report.problems);
-    if (!block.lines.empty()) {
-      const base::Duration earliest =
-          std::ranges::min_element(block.lines, {}, &LogLine::time)->time;
-      unread_.push_back({earliest, offset, lines_before, block.text.size()});
-      progress_.total_bytes += block.text.size();
-    }
-    offset += block.text.size();
   }
+}
+
+void OrderedLog::survey_block(uint64_t offset, Block& block) {
+  Extent extent{base::Duration::max(), offset, report_.records, block.text.size()};
+  report_.records = for_each_line(block.text, extent.lines_before, [&](auto line, uint64_t) {
+    extent.time = std::min(extent.time, parser_.time_of(line).value_or(extent.time));
+  });
+  // Until the input has proved to be a log, times alone are not enough.
+  if (unread_.empty()) {
+    Problems with_these = report_.problems;
+    parse_lines(block, extent.lines_before, with_these);
+    if (block.lines.empty()) {
+      report_.problems = with_these;
+      return;
+    }
+  }
+  unread_.push_back(extent);
+  progress_.total_bytes += extent.size;
 }
 
 /// False if the line at `offset` is too long. `text` is empty at the end of the input.
@@ -84,24 +109,18 @@ uint64_t OrderedLog::end_of_line(uint64_t offset) {
   return offset;
 }
 
-/// Returns the number of the last line.
-uint64_t OrderedLog::parse_lines(Block& block, uint64_t lines_before, Problems& problems) {
+void OrderedLog::parse_lines(Block& block, uint64_t lines_before, Problems& problems) {
   block.lines.clear();
-  LogLine line{.number = lines_before};
-  for (std::string_view rest = block.text; !rest.empty();) {
-    const size_t size = std::min(rest.find('\n'), rest.size());
-    const std::string_view text = trim_log_line(rest.substr(0, size));
-    rest.remove_prefix(std::min(size + 1, rest.size()));
-    ++line.number;
-    if (text.empty()) continue;
+  LogLine line;
+  for_each_line(block.text, lines_before, [&](std::string_view text, uint64_t number) {
+    line.number = number;
     const std::string_view cause = parser_.parse(text, line);
     if (cause.empty()) {
       block.lines.push_back(line);
     } else {
-      problems.add(line.number, cause);
+      problems.add(number, cause);
     }
-  }
-  return line.number;
+  });
 }
 
 const LogLine* OrderedLog::next() {
@@ -129,24 +148,23 @@ const LogLine* OrderedLog::next() {
 
 void OrderedLog::hold(const Extent& extent) {
   if (spare_.empty()) spare_.push_back(std::make_unique<Block>());
-  std::unique_ptr<Block> block = std::move(spare_.back());
-  spare_.pop_back();
-
-  block->taken = 0;
-  block->text.resize(extent.size);
-  block->text.resize(input_.read_at(extent.offset, block->text));
-  Problems counted_before;
-  parse_lines(*block, extent.lines_before, counted_before);
-  if (!std::ranges::is_sorted(block->lines, {}, &LogLine::time)) {
-    std::ranges::stable_sort(block->lines, {}, &LogLine::time);
+  Block& block = *spare_.back();
+  block.taken = 0;
+  block.text.resize(extent.size);
+  if (input_.read_at(extent.offset, block.text) != extent.size) {
+    throw base::Failure(input_.name() + ": it was cut short while being read; replay a copy");
   }
-  if (block->lines.empty() || block->lines.front().time != extent.time) {
-    throw base::Failure(input_.name() + ": it was rewritten while being read; replay a copy");
-  }
-  put_back({extent.time, extent.offset, std::move(block)});
-  most_blocks_held_ = std::max(most_blocks_held_, held_.size());
   progress_.done_bytes += extent.size;
   options_.on_progress(progress_);
+
+  parse_lines(block, extent.lines_before, report_.problems);
+  if (block.lines.empty()) return;
+  if (!std::ranges::is_sorted(block.lines, {}, &LogLine::time)) {
+    std::ranges::stable_sort(block.lines, {}, &LogLine::time);
+  }
+  put_back({block.lines.front().time, extent.offset, std::move(spare_.back())});
+  spare_.pop_back();
+  most_blocks_held_ = std::max(most_blocks_held_, held_.size());
 }
 
 void OrderedLog::put_back(Cursor cursor) {

@@ -21,7 +21,7 @@ class OrderedLog {
   static constexpr size_t block_bytes = 64 << 10;
   static constexpr size_t max_line_bytes = 1 << 20;
 
-  /// Makes the first pass, which counts lines and problems in `report`. Throws base::BadInput if
+  /// Makes the first pass. Lines and problems are counted in `report`. Throws base::BadInput if
   /// the input is no access log.
   OrderedLog(Input& input, const Options& options, Report& report);
 
@@ -32,7 +32,7 @@ class OrderedLog {
 
  private:
   struct Extent {
-    base::Duration time;  // Of its earliest line.
+    base::Duration time;  // No line in it is earlier.
     uint64_t offset;
     uint64_t lines_before;
     size_t size;
@@ -51,15 +51,17 @@ class OrderedLog {
     std::unique_ptr<Block> block;
   };
 
-  void survey(Report& report);
+  void survey();
+  void survey_block(uint64_t offset, Block& block);
   bool read_whole_lines(uint64_t offset, std::string& text);
   uint64_t end_of_line(uint64_t offset);
-  uint64_t parse_lines(Block& block, uint64_t lines_before, Problems& problems);
+  void parse_lines(Block& block, uint64_t lines_before, Problems& problems);
   void hold(const Extent& extent);
   void put_back(Cursor cursor);
 
   Input& input_;
   const Options& options_;
+  Report& report_;
   LogLineParser parser_;
   std::vector<Extent> unread_;  // The earliest last.
   std::vector<Cursor> held_;    // A heap, with the earliest on top.

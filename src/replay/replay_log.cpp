@@ -27,9 +27,12 @@ class LoggedRequests {
     target = base::trim(target.substr(0, target.rfind(" HTTP/")));
     builder_.start(request.substr(0, method_size), target);
     add("Host", line.host);
-    if (with_referer_) add("Referer", line.referer);
-    if (with_user_agent_) add("User-Agent", line.user_agent);
-    if (with_forwarded_for_) add("X-Forwarded-For", line.forwarded_for);
+    if (with_referer_ || with_user_agent_ || with_forwarded_for_) {
+      const LoggedHeaders headers = headers_of(line);
+      if (with_referer_) add("Referer", headers.referer);
+      if (with_user_agent_) add("User-Agent", headers.user_agent);
+      if (with_forwarded_for_) add("X-Forwarded-For", headers.forwarded_for);
+    }
     return builder_.finish();
   }
 

@@ -8,7 +8,8 @@ import pytest
 
 from lab import BACKEND, BACKEND6, CLIENTS, CLIENTS6, read_response
 
-PER_KEY = {"rules": [{"name": "api", "key": "header:X-API-Key", "limit": "10/h"}]}
+RULE = {"name": "api", "key": "header:X-API-Key", "limit": "10/h"}
+PER_KEY = {"rules": [RULE]}
 ALICE = {"X-API-Key": "alice"}
 TEN_THEN_REFUSED = [200] * 10 + [429] * 5
 
@@ -53,26 +54,32 @@ def test_requests_on_one_connection_count_once_each_even_when_cut_up(lab):
                 connection.sendall(piece)
             statuses.append(read_response(stream).status)
     assert statuses == [200, 200, 200, 429]
-    assert len(lab.nginx.requests()) == 3
+    # The first pieces of the refused head have crossed. nginx logs such a remnant as a 400.
+    assert [request["status"] for request in lab.nginx.requests()] == [200, 200, 200, 400]
 
 
-def start_on_redis(lab, redis):
-    appliance = lab.start({**PER_KEY, "redis": {"url": redis.url}})
+def start_on_redis(lab, redis, scope="global"):
+    appliance = lab.start({"redis": {"url": redis.url, "timeout": "5s"},
+                           "rules": [{**RULE, "scope": scope}]})
     appliance.wait_for_stats(lambda stats: stats["redis"]["connected"], "a connection to Redis")
     return appliance
 
 
-def test_two_appliances_on_one_redis_admit_ten_between_them(new_lab, redis):
+# Under `global` no decision waits for Redis, so a host can admit one request before it learns that
+# the other has spent the rest.
+@pytest.mark.parametrize("scope, most", [("exact", 10), ("global", 11)])
+def test_two_appliances_on_one_redis_share_ten(new_lab, redis, scope, most):
     labs = [new_lab(), new_lab()]
     for lab in labs:
-        start_on_redis(lab, redis)
+        start_on_redis(lab, redis, scope)
 
     statuses = []
     for turn in range(20):
         statuses.append(labs[turn % 2].client.request(headers=ALICE).status)
-        time.sleep(0.05)  # A global limit is reconciled every 10 ms, not on each request.
-    assert statuses == [200] * 10 + [429] * 10
-    assert sum(len(lab.nginx.requests()) for lab in labs) == 10
+        time.sleep(0.05)  # Five sync intervals.
+    admitted = sum(len(lab.nginx.requests()) for lab in labs)
+    assert 10 <= admitted <= most
+    assert statuses == [200] * admitted + [429] * (20 - admitted)
 
 
 def test_losing_redis_stops_neither_traffic_nor_limiting(lab, redis):

@@ -40,9 +40,10 @@ std::string fields_of(std::string_view text) {
   const std::string_view cause = LogLineParser().parse(trim_log_line(text), line);
   if (!cause.empty()) return std::string(cause);
   std::string fields = base::to_string(line.client) + '|' + std::to_string(line.status);
+  const LoggedHeaders headers = headers_of(line);
   std::string buffer;
   for (const std::string_view field :
-       {line.request, line.host, line.referer, line.user_agent, line.forwarded_for}) {
+       {line.request, line.host, headers.referer, headers.user_agent, headers.forwarded_for}) {
     (fields += '|') += unescape(field, buffer);
   }
   return fields;
@@ -73,7 +74,7 @@ TEST(LogLineFields, AnUnreadableLineNamesItsFault) {
   const std::pair<std::string, const char*> cases[] = {
       {"hello", "no [time]"},
       {"host.example" + at + R"("GET /" 200 1)", "IP address"},
-      {R"(192.0.2.7 - - [] "GET /" 200 1)", "its time"},
+      {R"(192.0.2.7 - - [noon] "GET /" 200 1)", "its time"},
       {"192.0.2.7" + at + R"("GET /sho)", "closing quote"},
       {"192.0.2.7" + at + R"("GET /" 2x0 1)", "status"},
       {"192.0.2.7" + at + "\"GET /\" 200 1\r192.0.2.8", "CR"},

@@ -93,6 +93,18 @@ TEST(LogReplay, UnreadableLinesAreCountedAndTheFirstFewLocated) {
   EXPECT_EQ(report.problems.first.back().number, 7);
 }
 
+TEST(LogReplay, WholeBlocksOfUnreadableLinesAreCountedOnce) {
+  std::string unreadable;
+  for (int line = 0; line < 2000; ++line) unreadable += log_line(0, "/", "host.example");
+  EXPECT_TRUE(holds(refusal_of(unreadable), ":1: it does not start with an IP address"));
+
+  const std::string untimed = std::string(200'000, 'x') + '\n';
+  const Report report =
+      replay_bytes(two_a_minute, unreadable + log_line(5) + unreadable + untimed + untimed).report;
+  EXPECT_EQ(report.requests.seen, 1);
+  EXPECT_EQ(report.problems.count, 4002);
+}
+
 TEST(ReplayInput, AWrongKindOfFileIsRefusedWithAWayOut) {
   const std::pair<std::string, const char*> cases[] = {
       {"\x1f\x8b\x08", "zcat"},
