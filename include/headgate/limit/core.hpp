@@ -45,6 +45,8 @@ class Core {
   void prefetch(uint64_t hash) const {
     if (!occupied_.empty()) __builtin_prefetch(&pairs_[hash & pair_mask_]);
     __builtin_prefetch(&lines_[base::reduce(hash, line_count_)], 1);
+    // Without this, GCC finds the function, or a caller, free of effects and drops the call.
+    asm volatile("");
   }
 
   /// Charges `cost`, which is at least 1, if the key has that much.
@@ -178,7 +180,8 @@ inline Outcome Core::reserve(const Quota& quota, const Key& key, uint32_t cost, 
 }
 
 /// Admits a key that is in its first line and is not hot. False leaves the matter to decide().
-inline bool Core::reserve_plain(const Quota& quota, uint64_t hash, uint32_t cost, int64_t now_ns) {
+[[gnu::always_inline]] inline bool Core::reserve_plain(const Quota& quota, uint64_t hash,
+                                                       uint32_t cost, int64_t now_ns) {
   auto& entries = lines_[base::reduce(hash, line_count_)].entries;
   Entry& entry = entries[entries[1].hash.load(std::memory_order_relaxed) == hash ? 1 : 0];
   if (entry.hash.load(std::memory_order_relaxed) != hash) return false;
