@@ -156,6 +156,13 @@ TEST_F(Controlled, UnbanSaysWhenAnotherBanStillHolds) {
   expect_parts(log.str(), {"uid 1234: ban 192.0.2.0/24 for 10min", "uid 1234: unban 192.0.2.7"});
 }
 
+TEST_F(Controlled, BareIpv6AddressStandsForItsNetwork) {
+  start(by_api_key);
+  EXPECT_EQ(ask("ban", {{"address", "2001:db8::1"}}).at("address"), "2001:db8::/64");
+  EXPECT_EQ(ctl::unban_text(ask("unban", {{"address", "2001:db8::2"}})),
+            "Lifted the ban on 2001:db8::/64.\n");
+}
+
 TEST_F(Controlled, RefusalsEarnABanAtTheNextTick) {
   start("rules: [{name: r, limit: 1/h, ban: {after: 3, within: 1min, for: 1h}}]");
   admitted(5);

@@ -11,7 +11,7 @@
 namespace headgate::ctl {
 namespace {
 
-constexpr std::chrono::milliseconds first_sample_gap{250};
+constexpr std::chrono::milliseconds first_sample_gap{500};
 constexpr std::chrono::seconds watch_period{1};
 
 /// False if the appliance does not answer. It may be restarting, so a watch goes on.

@@ -36,6 +36,8 @@ struct Canvas {
     for (size_t at = column; end < text.size(); ++end) {
       if ((text[end] & 0xc0) != 0x80 && at++ == screen.columns) break;
     }
+    // Half a number would read as a smaller one.
+    while (end > 0 && end < text.size() && text[end] != ' ') --end;
     text.resize(end);
     strokes.push_back({row, column, ink, std::move(text)});
   }
