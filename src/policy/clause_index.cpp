@@ -98,6 +98,14 @@ void ClauseIndex::add_host(std::string_view name, HostKind kind, uint32_t root) 
   }
 }
 
+[[gnu::noinline, gnu::flatten]] uint32_t ClauseIndex::find_sole_by_host(
+    std::string_view host, std::string_view path) const {
+  uint32_t sole = PathTrie::none;
+  for_each_root(host,
+                [&](uint32_t root) { sole = PathTrie::join(sole, paths_.find_sole(root, path)); });
+  return sole;
+}
+
 bool ClauseIndex::any_holds(const Subject& subject) const {
   bool found = false;
   find(subject, [&](uint32_t) { found = true; });

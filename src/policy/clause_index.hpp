@@ -39,12 +39,23 @@ class ClauseIndex {
       if (to_check == 0 || clauses_[clause].holds(subject, to_check)) visit(clause);
     };
     paths_.find(any_host_, subject.path, try_candidate);
-    if (!hosts_.empty()) find_by_host(subject.host, subject.path, try_candidate);
+    for_each_root(subject.host,
+                  [&](uint32_t root) { paths_.find(root, subject.path, try_candidate); });
     if (!by_regex_.empty() && subject.head != nullptr) [[unlikely]] {
       for (const uint32_t group : subject.regexes_found().found()) {
         if (const auto at = by_regex_.find(group); at != by_regex_.end()) try_candidate(at->second);
       }
     }
+  }
+
+  /// The one source that holds, where host and path alone settle that. Otherwise PathTrie::none if
+  /// none can hold, and PathTrie::several if it takes find() to tell.
+  [[nodiscard]] uint32_t find_sole(std::string_view host, std::string_view path) const {
+    if (!by_regex_.empty()) return PathTrie::several;
+    uint32_t sole = paths_.find_sole(any_host_, path);
+    if (!hosts_.empty()) sole = PathTrie::join(sole, find_sole_by_host(host, path));
+    if (static_cast<Clause::Fields>(sole) == 0) return sole >> 8;
+    return sole == PathTrie::none ? sole : PathTrie::several;
   }
 
   [[nodiscard]] bool any_holds(const Subject& subject) const;
@@ -58,12 +69,13 @@ class ClauseIndex {
   };
 
   template <class Visit>
-  void find_by_host(std::string_view host, std::string_view path, Visit visit) const {
-    paths_.find(root_of(host, whole_host), path, visit);
+  void for_each_root(std::string_view host, Visit visit) const {
+    if (hosts_.empty()) return;
+    visit(root_of(host, whole_host));
     for (const size_t size : suffix_sizes_) {
       if (size > host.size()) break;
       const std::string_view suffix = host.substr(host.size() - size);
-      if (suffix.front() == '.') paths_.find(root_of(suffix, host_suffix), path, visit);
+      if (suffix.front() == '.') visit(root_of(suffix, host_suffix));
     }
   }
 
@@ -74,6 +86,7 @@ class ClauseIndex {
     return hosts_[at].root;
   }
 
+  [[nodiscard]] uint32_t find_sole_by_host(std::string_view host, std::string_view path) const;
   void add_host(std::string_view name, HostKind kind, uint32_t root);
 
   uint32_t any_host_ = 0;

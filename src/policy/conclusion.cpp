@@ -114,30 +114,33 @@ void Worker::start_reply(const Case& c) {
 }
 
 void Worker::refuse(const Case& c, const Attempt& attempt) {
-  const bool lacks_key = attempt.hit.basis == Hit::Basis::missing;
-  const bool must_reply =
-      (lacks_key || c.prepared.behind_proxy) && c.request.kind == Request::Kind::http;
+  refuse_as_limited(c, attempt.rule->settings.action, attempt.allowance->reply_quota,
+                    attempt.outcome.wait);
+  if (attempt.hit.basis != Hit::Basis::missing) return;
+  if (c.request.kind == Request::Kind::http) c.decision.action = config::Action::reply;
+  c.decision.reply.kind = Reply::Kind::missing_key;
+  c.decision.reply.retry_after = c.decision.reply.reset = 0;
+  journal_.events[Event::missing_key_refused].add();
+}
+
+void Worker::refuse_as_limited(const Case& c, config::Action action, uint32_t quota,
+                               base::Duration wait) {
+  const bool must_reply = c.prepared.behind_proxy && c.request.kind == Request::Kind::http;
   c.decision.verdict = Verdict::refuse;
-  c.decision.action = must_reply ? config::Action::reply : attempt.rule->settings.action;
+  c.decision.action = must_reply ? config::Action::reply : action;
   start_reply(c);
   Reply& reply = c.decision.reply;
-  reply.quota = attempt.allowance->reply_quota;
-  if (lacks_key) {
-    reply.kind = Reply::Kind::missing_key;
-    journal_.events[Event::missing_key_refused].add();
-    return;
-  }
-  reply.retry_after = reply.reset = std::max(whole_seconds(attempt.outcome.wait), 1U);
+  reply.quota = quota;
+  reply.retry_after = reply.reset = std::max(whole_seconds(wait), 1U);
   if (jitter_s_ != 0) reply.retry_after += base::reduce(random(), jitter_s_ + 1);
 }
 
-void Worker::strike(const Case& c, const Attempt& attempt) {
+[[gnu::noinline]] void Worker::strike(const Case& c, uint32_t rule, limit::Outcome::Source source) {
   if (!c.request.proven || is_trusted_proxy(c.prepared.client)) return;
   // A full table or a silent store is not this client's doing.
-  const limit::Outcome::Source source = attempt.outcome.source;
   if (source == limit::Outcome::Source::overflow || source == limit::Outcome::Source::outage)
     return;
-  if (!journal_.strikes.push({c.prepared.client, c.now.mono, attempt.rule->id})) {
+  if (!journal_.strikes.push({c.prepared.client, c.now.mono, book_->rules[rule].id})) {
     journal_.events[Event::strike_lost].add();
   }
   if (observer_ != nullptr) {
@@ -147,31 +150,31 @@ void Worker::strike(const Case& c, const Attempt& attempt) {
   }
 }
 
-void Worker::count(const Case& c, std::string_view refusing_rule) {
-  if (c.request.kind == Request::Kind::http) {
-    journal_.requests[static_cast<size_t>(c.decision.verdict)].add();
-    if (client_sampler_.picks()) [[unlikely]]
-      sample_client(c);
-  }
-  if (c.decision.verdict != Verdict::refuse || !logs_refusals_) return;
-  if (refusal_sampler_.picks()) {
-    log_refusal(c, refusing_rule);
-  } else {
-    journal_.events[Event::refusal_not_logged].add();
-  }
+void Worker::report(const Case& c, std::string_view rule, std::span<const Attempt> attempts) {
+  count(c);
+  if (c.decision.verdict == Verdict::refuse && logs_refusals_) log_refusal(c, rule);
+  if (observer_ != nullptr) show_observer(c, rule, attempts);
 }
 
-void Worker::sample_client(const Case& c) {
+void Worker::count(const Case& c) {
+  if (c.request.kind != Request::Kind::http) return;
+  journal_.requests[static_cast<size_t>(c.decision.verdict)].add();
+  if (client_sampler_.picks()) [[unlikely]]
+    sample_client(c);
+}
+
+[[gnu::noinline]] void Worker::sample_client(const Case& c) {
   const bool refused = c.decision.verdict == Verdict::refuse;
   // The sketch is an estimate, and a lost sample only lowers it.
   std::ignore = journal_.clients.push({c.prepared.client, client_sampler_.take(random()), refused});
 }
 
-void Worker::log_refusal(const Case& c, std::string_view rule) {
-  refusal_sampler_.take(random());
-  if (!journal_.refusals.push(StoredRecord(record_of(c, rule)))) {
-    journal_.events[Event::refusal_not_logged].add();
+[[gnu::noinline]] void Worker::log_refusal(const Case& c, std::string_view rule) {
+  if (refusal_sampler_.picks()) {
+    refusal_sampler_.take(random());
+    if (journal_.refusals.push(StoredRecord(record_of(c, rule)))) return;
   }
+  journal_.events[Event::refusal_not_logged].add();
 }
 
 void Worker::show_observer(const Case& c, std::string_view rule,

@@ -52,6 +52,15 @@ class KeyReader {
   [[nodiscard]] std::string_view plan_key(const Subject& subject, std::span<char> buffer) const;
 
   [[nodiscard]] bool has_address() const;
+  /// Null unless the key is one header.
+  [[nodiscard]] const http::FieldName* sole_header() const {
+    return is_only(Kind::header) ? &parts_[0].field : nullptr;
+  }
+  [[nodiscard]] bool is_client_address() const {
+    return is_only(Kind::ip) && parts_[0].v4_bits == 32 && parts_[0].v6_bits == 64;
+  }
+  /// The state from which the parts are hashed.
+  [[nodiscard]] uint64_t seed() const { return seed_; }
 
   // These allocate.
   [[nodiscard]] TypedKey copy(const Subject& subject, std::span<char> buffer) const;
@@ -72,6 +81,9 @@ class KeyReader {
     std::string name;
   };
 
+  [[nodiscard]] bool is_only(Kind kind) const {
+    return parts_.size() == 1 && parts_[0].kind == kind;
+  }
   [[nodiscard]] uint64_t mix_network(base::Address network, uint64_t hash) const {
     return hasher_.words(network.high, network.low, hash);
   }

@@ -32,6 +32,14 @@ class Matcher {
     });
   }
 
+  /// The one rule that applies, or PathTrie::none or PathTrie::several, as
+  /// ClauseIndex::find_sole().
+  [[nodiscard]] uint32_t find_sole(std::string_view host, std::string_view path) const {
+    const uint32_t clause = index_.find_sole(host, path);
+    if (clause >= PathTrie::several) return clause;
+    return ways_[clause].has_exceptions ? PathTrie::several : ways_[clause].rule;
+  }
+
  private:
   /// A rule's `match`, or one of its alternatives.
   struct Way {

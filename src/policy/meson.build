@@ -16,6 +16,7 @@ policy_dep = declare_dependency(
       'key_reader.cpp',
       'matcher.cpp',
       'path_trie.cpp',
+      'plain_path.cpp',
       'plan_book.cpp',
       'plan_cache.cpp',
       'policy.cpp',
@@ -31,5 +32,7 @@ policy_dep = declare_dependency(
       'worker.cpp',
     ),
     dependencies: policy_needs,
+    # Otherwise GCC inlines no exported function of a position-independent library.
+    cpp_args: '-fno-semantic-interposition',
   ),
 )

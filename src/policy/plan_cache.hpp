@@ -26,7 +26,10 @@ class PlanCache {
   PlanCache(size_t capacity, unsigned worker, Events& events);
   void configure(base::Duration lifetime, base::Duration timeout);
 
-  void prefetch(uint64_t key_id) const { __builtin_prefetch(&line_of(key_id)); }
+  void prefetch(uint64_t key_id) const {
+    __builtin_prefetch(&line_of(key_id));
+    asm volatile("");  // Or GCC deems the function pure and drops the call.
+  }
   Reading read(uint64_t key_id, base::Instant now);
   /// False if there is no budget or room for the question, and the key stays as it was read.
   bool ask(uint64_t key_id, std::string_view api_key, base::Instant now);

@@ -155,7 +155,7 @@ void Replies::inherit(const Replies& earlier) {
   }
 }
 
-uint8_t Replies::origin_of(const http::RequestHead& head) const {
+[[gnu::noinline]] uint8_t Replies::origin_of(const http::RequestHead& head) const {
   const std::string_view origin = http::find_field(head, origin_name_);
   uint8_t any = 0;
   for (size_t index = 0; index < settings_.cors.size(); ++index) {

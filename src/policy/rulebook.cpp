@@ -56,6 +56,34 @@ Allowance make_allowance(Rulebook& book, const config::Rule& rule, const config:
   return allowance;
 }
 
+std::vector<PlainRule> plain_rules_of(const std::vector<CompiledRule>& rules) {
+  std::map<std::string_view, const http::FieldName*> headers;
+  std::vector<PlainRule> plain;
+  plain.reserve(rules.size());
+  for (const CompiledRule& rule : rules) {
+    const config::Rule& settings = rule.settings;
+    const http::FieldName* header = rule.key.sole_header();
+    if (header != nullptr) header = headers.try_emplace(header->text(), header).first->second;
+    const Allowance allowance = rule.allowances.front();
+    const bool may_hold = !rule.by_plan && (allowance.quota->spec.scope == config::Scope::exact ||
+                                            settings.algorithm == config::Algorithm::leaky_bucket);
+    const bool has_ticket =
+        settings.count == config::Count::open_connections || !settings.charge_on_status.empty();
+    plain.push_back(
+        {.seed = rule.key.seed(),
+         .header = header,
+         .allowance = allowance,
+         .counters = rule.counters.get(),
+         .cost = rule.cost,
+         .has_plain_key = !rule.by_plan && (header != nullptr || rule.key.is_client_address()),
+         .is_plain = !rule.by_plan && !settings.dry_run && !may_hold && !has_ticket &&
+                     settings.count != config::Count::bytes,
+         .bans = settings.ban.has_value(),
+         .action = settings.action});
+  }
+  return plain;
+}
+
 std::vector<PortUse> port_uses_of(const config::Config& config) {
   std::vector<PortUse> uses(1 << 16);
   for (const uint16_t port : config.inspect.http) uses[port].http = true;
@@ -85,10 +113,6 @@ CompiledRule::CompiledRule(const config::Rule& rule, const std::string& identity
                            const base::Hasher& hasher)
     : cost(rule.cost),
       by_plan(!rule.limit),
-      is_plain(!rule.dry_run && rule.charge_on_status.empty() &&
-               rule.count != config::Count::open_connections &&
-               rule.scope != config::Scope::exact &&
-               rule.algorithm != config::Algorithm::leaky_bucket),
       key(rule.key, identity, hasher),
       address_key(std::array{config::KeyPart{}}, identity + "\naddress", hasher),
       settings(rule),
@@ -127,6 +151,7 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
     }
     if (settings.ban) banning_rules[rule.id] = &rule;
   }
+  plain_rules = plain_rules_of(rules);
   if (earlier != nullptr) replies.inherit(earlier->replies);
 }
 

@@ -41,11 +41,26 @@ struct CompiledRule {
   std::shared_ptr<RuleCounters[]> counters;  ///< One for each worker. A reload hands them on.
   uint32_t cost;
   bool by_plan;
-  bool is_plain;  ///< It is enforced, holds no request and needs no ticket.
+
   KeyReader key;
   KeyReader address_key;
   const config::Rule& settings;
   uint32_t id;  ///< Of the name.
+};
+
+/// All that the common request reads of a rule, in one cache line.
+struct alignas(64) PlainRule {
+  uint64_t seed = 0;
+  /// The key; null for the client's address. Rules with the same header share it.
+  const http::FieldName* header = nullptr;
+  Allowance allowance;
+  RuleCounters* counters = nullptr;
+  uint32_t cost = 0;
+  bool has_plain_key = false;  ///< One header, or the address.
+  /// It has one limit and a fixed cost, is enforced, holds no request and needs no ticket.
+  bool is_plain = false;
+  bool bans = false;
+  config::Action action = config::Action::reply;
 };
 
 /// One configuration, compiled. Nothing in it changes, so workers read it without a lock.
@@ -67,7 +82,8 @@ struct Rulebook {
   base::PrefixSet exempt;
   base::PrefixSet deny;
   std::vector<CompiledRule> rules;
-  std::array<Matcher, 4> matchers;  ///< By Request::Kind.
+  std::vector<PlainRule> plain_rules;  ///< One for each of `rules`.
+  std::array<Matcher, 4> matchers;     ///< By Request::Kind.
   RegexSet regexes;
   PlanBook plans;
   Replies replies;

@@ -24,6 +24,11 @@ base::Address Selector::client_behind_proxy(const Request& request) const {
   return http::forwarded_client(*request.head, hop, book_.trusted);
 }
 
+limit::Name Selector::name_of(const Request& request, base::Address client, const Hit& hit) {
+  const Subject subject = subject_of(request, client);
+  return book_.rules[hit.rule].reader(hit.basis).name(subject, value_buffer());
+}
+
 void Selector::read_hello(const tls::ClientHello& hello, Subject& subject) {
   std::string_view name = hello.server_name();
   if (name.ends_with('.')) name.remove_suffix(1);

@@ -65,6 +65,9 @@ class Selector {
   /// Completes a hit of basis `plan_unknown`.
   void assign_plan(std::optional<uint16_t> plan, base::Address client, Hit& hit);
 
+  /// What the store calls a hit's key.
+  limit::Name name_of(const Request& request, base::Address client, const Hit& hit);
+
   /// For a key's decoded values.
   std::span<char> value_buffer() { return buffer(key_buffer); }
 

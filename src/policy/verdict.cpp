@@ -37,40 +37,10 @@ limit::Question question_of(const Attempt& attempt) {
 limit::Name name_of_attempt(const void* context) {
   const Attempt& attempt = *static_cast<const Attempt*>(context);
   const Case& c = *attempt.of;
-  const Subject subject = c.selector.subject_of(c.request, c.prepared.client);
-  return attempt.rule->reader(attempt.hit.basis).name(subject, c.selector.value_buffer());
+  return c.selector.name_of(c.request, c.prepared.client, attempt.hit);
 }
 
-/// The common cases, in few steps: no rule, or one that admits or refuses on the spot.
-bool Worker::decide_plainly(const Case& c) {
-  const Prepared& prepared = c.prepared;
-  if (!is_plain_ || prepared.count > 1 || (prepared.behind_proxy && blocks_anyone())) return false;
-  c.decision.has_ticket = false;
-  if (prepared.count == 1) {
-    const Hit& hit = prepared.hits[0];
-    const CompiledRule& rule = book_->rules[hit.rule];
-    if (!rule.is_plain || hit.basis > Hit::Basis::address) return false;
-
-    Attempt attempt = attempt_of(c, rule, hit);
-    RuleCounters& counters = rule.counters[index_];
-    counters.matched.add();
-    if (const limit::Quota* quota = attempt.allowance->quota; quota != nullptr) {
-      attempt.outcome = core_.reserve(*quota, key_of(attempt), attempt.cost, c.now);
-    }
-    if (attempt.outcome.refused()) {
-      counters.refused.add();
-      refuse(c, attempt);
-      if (rule.settings.ban) strike(c, attempt);
-      count(c, rule.settings.name);
-      return true;
-    }
-  }
-  c.decision.verdict = Verdict::allow;
-  count(c, {});
-  return true;
-}
-
-void Worker::decide_fully(const Case& c) {
+[[gnu::noinline]] void Worker::decide_fully(const Case& c) {
   c.decision.has_ticket = false;
   if (refuse_if_blocked(c)) return;
   const std::optional<std::span<Attempt>> attempts = gather(c);
@@ -91,15 +61,15 @@ void Worker::decide_fully(const Case& c) {
     counters.matched.add();
     if (attempt.outcome.refused()) {
       counters.refused.add();
-      if (attempt.rule->settings.ban && !attempt.rule->settings.dry_run) strike(c, attempt);
+      if (attempt.rule->settings.ban && !attempt.rule->settings.dry_run)
+        strike(c, attempt.hit.rule, attempt.outcome.source);
     } else if (refusal == nullptr && attempt.outcome.wait > base::Duration{}) {
       counters.delayed.add();
     }
   }
   const std::string_view rule =
       refusal != nullptr ? refusal->rule->settings.name : std::string_view{};
-  count(c, rule);
-  if (observer_ != nullptr) show_observer(c, rule, *attempts);
+  report(c, rule, *attempts);
 }
 
 /// The engine drops a blocked peer's packets. A client behind a proxy is only known here.
@@ -118,8 +88,7 @@ bool Worker::refuse_if_blocked(const Case& c) {
   if (c.prepared.behind_proxy) journal_.events[Event::blocked_behind_proxy].add();
 
   const std::string_view rule = blocking.block == Block::denied ? "deny" : "ban";
-  count(c, rule);
-  if (observer_ != nullptr) show_observer(c, rule, {});
+  report(c, rule, {});
   return true;
 }
 

@@ -27,6 +27,7 @@ Desk::Desk(const Rulebook& book)
 
 Worker::Worker(Host& host, unsigned index)
     : core_(host.buckets.core(index)),
+      hasher_(host.options.hasher),
       observer_(host.options.observer),
       index_(index),
       client_sampler_(samples_per_tick),
@@ -51,6 +52,7 @@ void Worker::take_up_rules() {
   denies_ = !book_->deny.empty();
   jitter_s_ = config_->response.jitter / std::chrono::seconds(1);
   is_plain_ = observer_ == nullptr && !config_->response.on_allowed;
+  lists_addresses_ = !book_->trusted.empty() || !book_->exempt.empty();
   logs_refusals_ = config_->decision_log.has_value();
   if (config_->redis) plans_.configure(config_->plans.cache, config_->redis->timeout);
   in_use_.store(generation_, std::memory_order_release);
@@ -66,7 +68,7 @@ void Worker::do_timed_work(base::Now now) {
   refusal_sampler_.tick();
 }
 
-uint64_t Worker::random() { return host_.options.hasher.words(++random_state_, index_); }
+uint64_t Worker::random() { return hasher_.words(++random_state_, index_); }
 
 size_t Worker::find_hits(const Request& request, const Prepared& prepared, std::span<Hit> hits) {
   Selector& selector = desk_->selector;
@@ -91,6 +93,14 @@ size_t Worker::find_hits(const Request& request, const Prepared& prepared, std::
   return rules.size();
 }
 
+[[gnu::noinline]] void Worker::prepare_fully(const Request& request, Prepared& prepared) {
+  prepared.behind_proxy = is_trusted_proxy(request.peer);
+  prepared.client =
+      prepared.behind_proxy ? desk_->selector.client_behind_proxy(request) : request.peer;
+  prepared.count =
+      book_->exempt.contains(prepared.client) ? 0 : find_hits(request, prepared, prepared.hits);
+}
+
 void Decider::catch_up(base::Now now) {
   const uint32_t notices = notices_->load(std::memory_order_acquire);
   if (std::exchange(notices_seen_, notices) != notices) inside(*this).take_up_rules();
@@ -105,23 +115,6 @@ base::Instant Decider::next_deadline() const {
 Block Decider::block(base::Address source, base::Now now) const {
   const Worker& self = inside(*this);
   return blocking_of(*self.book_, self.host_.bans.table(), source, now.mono).block;
-}
-
-void Decider::prepare(const Request& request, Prepared& prepared) {
-  Worker& self = inside(*this);
-  prepared.behind_proxy = is_trusted_proxy(request.peer);
-  prepared.client =
-      prepared.behind_proxy ? self.desk_->selector.client_behind_proxy(request) : request.peer;
-  prepared.count = self.book_->exempt.contains(prepared.client)
-                       ? 0
-                       : self.find_hits(request, prepared, prepared.hits);
-}
-
-void Decider::decide(const Request& request, const Prepared& prepared, base::Now now,
-                     Decision& decision) {
-  Worker& self = inside(*this);
-  const Case c{request, prepared, self.desk_->selector, now, decision};
-  if (!self.decide_plainly(c)) self.decide_fully(c);
 }
 
 Decision Decider::decide(const Request& request, base::Now now) {

@@ -72,11 +72,15 @@ class Worker final : public Decider {
   // worker.cpp
   void take_up_rules();
   void do_timed_work(base::Now now);
+  void prepare_fully(const Request& request, Prepared& prepared);
   size_t find_hits(const Request& request, const Prepared& prepared, std::span<Hit> hits);
   uint64_t random();
 
-  // verdict.cpp
+  // plain_path.cpp
+  bool prepare_plainly(const Request& request, Prepared& prepared);
   bool decide_plainly(const Case& c);
+
+  // verdict.cpp
   void decide_fully(const Case& c);
   bool refuse_if_blocked(const Case& c);
   std::optional<std::span<Attempt>> gather(const Case& c);
@@ -94,20 +98,24 @@ class Worker final : public Decider {
   void add_to_ticket(const Case& c, Attempt& attempt, size_t& used);
   void state_quota(const Case& c, std::span<const Attempt> attempts);
   void refuse(const Case& c, const Attempt& attempt);
+  void refuse_as_limited(const Case& c, config::Action action, uint32_t quota, base::Duration wait);
   void start_reply(const Case& c);
-  void strike(const Case& c, const Attempt& attempt);
-  void count(const Case& c, std::string_view refusing_rule);
+  void strike(const Case& c, uint32_t rule, limit::Outcome::Source source);
+  void count(const Case& c);
   void sample_client(const Case& c);
   void log_refusal(const Case& c, std::string_view rule);
+  void report(const Case& c, std::string_view rule, std::span<const Attempt> attempts);
   void show_observer(const Case& c, std::string_view rule, std::span<const Attempt> attempts);
 
   const Rulebook* book_ = nullptr;
   Desk* desk_ = nullptr;
   limit::Core& core_;
+  base::Hasher hasher_;
   Observer* observer_;
   unsigned index_;
   uint32_t jitter_s_ = 0;
-  bool is_plain_ = false;  // No observer, and no quota headers on allowed responses.
+  bool is_plain_ = false;         // No observer, and no quota headers on allowed responses.
+  bool lists_addresses_ = false;  // As trusted or exempt.
   bool logs_refusals_ = false;
   Sampler client_sampler_;
   Sampler refusal_sampler_;

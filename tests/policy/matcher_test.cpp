@@ -117,11 +117,13 @@ struct RulesMet : Observer {
 
 TEST(Matching, AgreesWithAWalkThroughTheRules) {
   size_t matches = 0;
-  for (unsigned seed = 1; seed <= 16; ++seed) {
+  for (unsigned seed = 1; seed <= 48; ++seed) {
     Dice dice(seed);
     config::Config config = small_config("rules: [{name: r, limit: 1/s}]");
     config.rules.clear();
-    for (size_t index = 0; index < 4 * seed; ++index) config.rules.push_back(dice.rule(index));
+    // Few rules, mostly, since a request that meets only one takes a path of its own.
+    for (size_t index = 0; index < (seed % 6 == 0 ? 60 : seed % 6); ++index)
+      config.rules.push_back(dice.rule(index));
     RulesMet met;
     Policy policy(config, {.hasher = base::Hasher(seed), .observer = &met});
 
@@ -136,7 +138,7 @@ TEST(Matching, AgreesWithAWalkThroughTheRules) {
       matches += expected.size();
     }
   }
-  EXPECT_GT(matches, 3000);
+  EXPECT_GT(matches, 2000);
 }
 
 TEST(Matching, GlobsAgreeWithFnmatch) {

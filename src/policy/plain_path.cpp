@@ -1,0 +1,89 @@
+// The common request, in as few steps as possible: no rule or one, found by host and path, keyed by
+// a header or the address, that admits or refuses on the spot. Anything else takes the full path,
+// which gives the same results. What is rare is marked noinline, so that flattening leaves it out.
+
+#include "worker.hpp"
+
+namespace headgate::policy {
+namespace {
+
+limit::Name name_of_only_hit(const void* context) {
+  const Case& c = *static_cast<const Case*>(context);
+  return c.selector.name_of(c.request, c.prepared.client, c.prepared.hits[0]);
+}
+
+}  // namespace
+
+bool Worker::prepare_plainly(const Request& request, Prepared& prepared) {
+  if (request.kind != Request::Kind::http) return false;
+  const http::RequestHead& head = *request.head;
+  if (!head.path_is_normal || !head.host_is_lower) return false;
+  if (lists_addresses_ && book_->spares(request.peer)) return false;
+  prepared.client = request.peer;
+  prepared.behind_proxy = false;
+
+  const uint32_t index =
+      book_->matchers[static_cast<size_t>(Request::Kind::http)].find_sole(head.host, head.path);
+  if (index >= PathTrie::several) {
+    prepared.count = 0;
+    return index == PathTrie::none;
+  }
+  const PlainRule& rule = book_->plain_rules[index];
+  if (!rule.has_plain_key) return false;
+  Hit& hit = prepared.hits[0];
+  if (rule.header != nullptr) {
+    const std::string_view key = http::find_field(head, *rule.header);
+    if (key.empty()) return false;
+    hit.bucket = hasher_.text(key, rule.seed);
+  } else {
+    const base::Address network = request.peer.network();
+    hit.bucket = hasher_.words(network.high, network.low, rule.seed);
+  }
+  hit.rule = index;
+  hit.plan = 0;
+  hit.basis = Hit::Basis::key;
+  prepared.count = 1;
+  core_.prefetch(hit.bucket);
+  return true;
+}
+
+bool Worker::decide_plainly(const Case& c) {
+  const Prepared& prepared = c.prepared;
+  if (!is_plain_ || prepared.count > 1 || (prepared.behind_proxy && blocks_anyone())) return false;
+  c.decision.has_ticket = false;
+  if (prepared.count == 1) {
+    const Hit& hit = prepared.hits[0];
+    const PlainRule& rule = book_->plain_rules[hit.rule];
+    if (!rule.is_plain || hit.basis > Hit::Basis::address) return false;
+
+    const limit::Outcome outcome =
+        core_.reserve(*rule.allowance.quota, {hit.bucket, name_of_only_hit, &c}, rule.cost, c.now);
+    RuleCounters& counters = rule.counters[index_];
+    counters.matched.add();
+    if (outcome.refused()) {
+      counters.refused.add();
+      refuse_as_limited(c, rule.action, rule.allowance.reply_quota, outcome.wait);
+      count(c);
+      if (rule.bans) strike(c, hit.rule, outcome.source);
+      if (logs_refusals_) log_refusal(c, book_->rules[hit.rule].settings.name);
+      return true;
+    }
+  }
+  c.decision.verdict = Verdict::allow;
+  count(c);
+  return true;
+}
+
+[[gnu::flatten]] void Decider::prepare(const Request& request, Prepared& prepared) {
+  auto& self = static_cast<Worker&>(*this);
+  if (!self.prepare_plainly(request, prepared)) self.prepare_fully(request, prepared);
+}
+
+[[gnu::flatten]] void Decider::decide(const Request& request, const Prepared& prepared,
+                                      base::Now now, Decision& decision) {
+  auto& self = static_cast<Worker&>(*this);
+  const Case c{request, prepared, self.desk_->selector, now, decision};
+  if (!self.decide_plainly(c)) self.decide_fully(c);
+}
+
+}  // namespace headgate::policy
