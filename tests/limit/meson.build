@@ -3,6 +3,6 @@ limit_test = executable(
   files('algorithm_test.cpp', 'fleet_test.cpp', 'host_test.cpp', 'simulation_test.cpp'),
   dependencies: [gtest, limit_dep],
 )
-test('limit', limit_test, suite: 'unit', timeout: 120)
+test('limit', limit_test, suite: ['unit', 'threads'], timeout: 120)
 
 executable('fleet_figures', 'fleet_figures.cpp', dependencies: limit_dep, build_by_default: false)
