@@ -59,7 +59,9 @@ def bpf_units(files: set[Path]) -> list[Unit]:
     """Custom targets compile these, so the database lacks them."""
     flags = ["-target", "bpf", "-Iinclude",
              "-isystem", f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
-    return [Unit(file, [Path("include")], ["--", *flags])
+    # The kernel hands every program a context, and gives a frame's bounds in it as integers.
+    checks = "--checks=-misc-unused-parameters,-performance-no-int-to-ptr"
+    return [Unit(file, [Path("include")], [checks, "--", *flags])
             for file in files if file.name.endswith(".bpf.c")]
 
 
