@@ -79,7 +79,7 @@ void Session::update_health() {
     health.last_error = "reading plans: " + plan_reader_.gate().reason();
   }
   if (!settled_ && all_heard && health.last_error.empty()) {
-    spdlog::info("redis: connected, {} in the fleet", health.hosts);
+    spdlog::info("redis: connected; hosts in the fleet: {}", health.hosts);
   }
   settled_ |= all_heard || !health.last_error.empty();
   health.connected = settled_ && health.last_error.empty();

@@ -38,8 +38,8 @@ local function ttl(life_us)
   return text, seconds
 end
 
--- Stores a counter that must last for `life_us`, and is now due to go at `expires`. Setting a TTL is
--- a third of what a key costs Redis, so one that is long enough is left alone.
+-- Stores a counter that must last for `life_us`, and is now due to go at `expires`. Setting a TTL
+-- is a third of what a key costs Redis, so one that is long enough is left alone.
 local function keep(key, at, a, b, depth, expires, life_us, spare_us)
   local counter
   if clock + life_us + 1e6 <= expires then
@@ -148,12 +148,16 @@ local function window(key, stored, tail, op, algorithm, flags, count, period, de
     changed = true
   else
     local carried = 0
-    if algorithm == SLIDING_WINDOW then carried = floor(previous * (start + period - now) / period) end
+    if algorithm == SLIDING_WINDOW then
+      carried = floor(previous * (start + period - now) / period)
+    end
     admitted = current + use + carried <= count
     if admitted and op == TAKE then current, changed = current + use, true end
   end
 
-  if not changed then return pack(COUNTER, start, current, previous, depth, expires), now, admitted end
+  if not changed then
+    return pack(COUNTER, start, current, previous, depth, expires), now, admitted
+  end
   local windows = current > count and ceil(current / count) or 1
   if algorithm == SLIDING_WINDOW then windows = windows + 1 end
   local life_us = start + period * windows - now
@@ -165,7 +169,9 @@ local function logged_time(key, index) return call('LINDEX', key, index) + 0 end
 local function append(key, copies, at)
   local text, texts = string.format('%d', at), {}
   for i = 1, min(copies, 1000) do texts[i] = text end -- unpack() is bound by Lua's stack.
-  for done = 0, copies - 1, 1000 do call('RPUSH', key, unpack(texts, 1, min(copies - done, 1000))) end
+  for done = 0, copies - 1, 1000 do
+    call('RPUSH', key, unpack(texts, 1, min(copies - done, 1000)))
+  end
 end
 
 -- How many of a log's times are at or before `cutoff`, which its newest is not. Mostly few are, and
@@ -210,7 +216,9 @@ local function log(key, stored, tail, op, _, flags, count, period, depth, use, s
     admitted = length + use <= count
     if not admitted then
       wait = period
-      if use <= count then wait = logged_time(key, expired + length + use - count - 1) + period - now end
+      if use <= count then
+        wait = logged_time(key, expired + length + use - count - 1) + period - now
+      end
     elseif op == TAKE then
       adding = use
     end
@@ -227,7 +235,8 @@ local function log(key, stored, tail, op, _, flags, count, period, depth, use, s
     if expired > 0 then call('LTRIM', key, expired, -1) end
     call('EXPIRE', key, (ttl(newest + period - now)))
   end
-  return pack(COUNTER, now, length, length > 0 and now - newest or 0, depth, 0), now, admitted, wait
+  local idle = length > 0 and now - newest or 0
+  return pack(COUNTER, now, length, idle, depth, 0), now, admitted, wait
 end
 
 local keys, total, fetched = KEYS, #KEYS, nil
