@@ -133,7 +133,11 @@ std::optional<std::string> answer_scrape(std::string_view received,
   }
   if (head.path != "/metrics")
     return http_response("404 Not Found", "See /metrics.\n", head.is_head);
-  return http_response("200 OK", metrics_text(stats()), head.is_head);
+  try {
+    return http_response("200 OK", metrics_text(stats()), head.is_head);
+  } catch (const std::exception& error) {
+    return http_response("500 Internal Server Error", error.what(), head.is_head);
+  }
 }
 
 }  // namespace headgate::control
