@@ -12,4 +12,4 @@ control_test = executable(
   dependencies: [gtest, control_dep, ctl_dep],
   override_options: ['optimization=0'],
 )
-test('control', control_test, suite: 'unit', timeout: 120)
+test('control', control_test, suite: ['unit', 'threads'], timeout: 120)

@@ -91,8 +91,8 @@ TEST_F(Socket, PathTooLongIsRefusedNotCut) {
 
 TEST_F(Socket, StuckClientsKeepNobodyOut) {
   serve();
-  std::vector<base::Descriptor> stuck;
-  for (size_t i = 0; i < Server::max_clients + 10; ++i) stuck.push_back(connect_and_send("{"));
+  std::vector<base::Descriptor> stuck(Server::max_clients + 10);
+  for (base::Descriptor& client : stuck) client = connect_and_send("{");
   stuck.push_back(connect_and_send(encode_request("large", Json::object())));  // It never reads.
   connect_and_send(encode_request("large", Json::object()));                   // It leaves at once.
   EXPECT_EQ(ask("large").at("pad").get<std::string>().size(), 1 << 20);
