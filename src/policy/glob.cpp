@@ -45,7 +45,8 @@ bool Glob::skip_past(const Piece& piece, std::string_view& text) {
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
     while (matched > 0 && c != piece.text[matched]) matched = piece.border[matched - 1];
-    if (c == piece.text[matched] && ++matched == piece.text.size()) {
+    if (c == piece.text[matched]) ++matched;
+    if (matched == piece.text.size()) {
       text.remove_prefix(at + 1);
       return true;
     }

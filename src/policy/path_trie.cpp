@@ -27,7 +27,7 @@ void PathTrie::add_node(const Subtree& subtree, std::vector<Subtree>& pending) {
 
   Node node;
   while (node.size < first.size() && first[node.size] == last[node.size]) ++node.size;
-  node.label = leading_word(first.data(), node.size);
+  node.label = leading_word(rest.front().literal.c_str() + subtree.depth, node.size);
   node.mask = node.size == 0 ? 0 : ~0ULL >> (64 - node.size * 8);
 
   const size_t depth = subtree.depth + node.size;

@@ -10,8 +10,9 @@ namespace {
 std::vector<TopClient> highest(std::vector<TopClient> clients, uint64_t TopClient::* field,
                                size_t count) {
   std::erase_if(clients, [&](const TopClient& client) { return client.*field == 0; });
-  std::stable_sort(clients.begin(), clients.end(),
-                   [&](const TopClient& a, const TopClient& b) { return a.*field > b.*field; });
+  std::sort(clients.begin(), clients.end(), [&](const TopClient& a, const TopClient& b) {
+    return std::pair(b.*field, a.client) < std::pair(a.*field, b.client);
+  });
   clients.resize(std::min(count, clients.size()));
   return clients;
 }
