@@ -46,6 +46,11 @@ class KeyReader {
     return true;
   }
 
+  /// The same, for a key whose only part is the address.
+  [[nodiscard]] uint64_t hash(base::Address client) const {
+    return mix_network(client.network(parts_[0].v4_bits, parts_[0].v6_bits), seed_);
+  }
+
   /// The key's name in the fleet's store.
   [[nodiscard]] limit::Name name(const Subject& subject, std::span<char> buffer) const;
   /// What plans are assigned to: the first part that is a credential, or else the first.

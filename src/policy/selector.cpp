@@ -63,7 +63,7 @@ void Selector::lack_key(base::Address client, Hit& hit) {
 
 void Selector::count_by_address(base::Address client, Hit& hit) {
   hit.basis = Hit::Basis::address;
-  book_.rules[hit.rule].address_key.hash({.client = client}, {}, hit.bucket);
+  hit.bucket = book_.rules[hit.rule].address_key.hash(client);
 }
 
 }  // namespace headgate::policy

@@ -15,5 +15,5 @@ test(
     include_directories: include_directories('../../src'),
     dependencies: [gtest, policy_dep],
   ),
-  suite: 'unit',
+  suite: ['unit', 'threads'],
 )
