@@ -46,7 +46,7 @@ struct Dataplane::Parts {
 };
 
 void Dataplane::Parts::assign_queues(Worker::Setup& setup) {
-  const QueuePlan plan{crew.handoff.workers(), ports->symmetric_rss()};
+  const QueuePlan plan{crew.handoff.workers(), ports->rss_entries() != 0};
   for (const net::Side side : {net::Side::outside, net::Side::inside}) {
     const Port& port = (*ports)[side];
     for (size_t queue = 0; queue < port.receive_queues().size(); ++queue) {
@@ -77,8 +77,9 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
   };
   on_cpu(cpus.front(), [&] { parts_->pool.emplace(memory); });
   parts_->ports.emplace(config, workers, parts_->pool->get(), hooks);
-  if (workers > 1 && !parts_->ports->symmetric_rss()) {
-    parts_->crew.steering = base::Hasher::with_random_secret();
+  if (workers > 1) {
+    parts_->crew.steering.emplace(workers, parts_->ports->rss_entries(),
+                                  base::Hasher::with_random_secret());
   }
   for (unsigned id = 0; id < workers; ++id) {
     Worker::Setup setup{.id = id, .cpu = cpus[id], .pool = parts_->pool->get()};

@@ -13,6 +13,7 @@
 #include "eal.hpp"
 #include "headgate/base/error.hpp"
 #include "sizes.hpp"
+#include "steering.hpp"
 
 namespace headgate::dpdk {
 namespace {
@@ -59,10 +60,9 @@ QueueCounts count_queues(const PortSetup& setup, const rte_eth_dev_info& info, b
   return {std::max<uint16_t>(info.nb_rx_queues, 1), std::max<uint16_t>(info.nb_tx_queues, 1)};
 }
 
-/// Toeplitz with a key that repeats every 16 bits hashes both directions alike.
 std::vector<uint8_t> symmetric_key(size_t bytes) {
   std::vector<uint8_t> key(bytes);
-  for (size_t i = 0; i < bytes; ++i) key[i] = i % 2 == 0 ? 0x6d : 0x5a;
+  for (size_t i = 0; i < bytes; ++i) key[i] = i % 2 == 0 ? rss_key_word >> 8 : rss_key_word & 0xff;
   return key;
 }
 
@@ -103,15 +103,17 @@ uint16_t find_device(const PortSetup& setup, const std::string& description) {
   return RTE_MAX_ETHPORTS;
 }
 
-bool can_steer_symmetrically(uint16_t outside, uint16_t inside, unsigned workers) {
+unsigned common_rss_entries(uint16_t outside, uint16_t inside, unsigned workers) {
   const auto capable = [&](const rte_eth_dev_info& info) {
     return (info.flow_type_rss_offloads & rss_required) == rss_required && info.hash_key_size > 0 &&
            info.reta_size >= workers && info.max_rx_queues >= workers;
   };
   const rte_eth_dev_info a = device_info(outside);
   const rte_eth_dev_info b = device_info(inside);
-  return capable(a) && capable(b) && std::string_view(a.driver_name) == b.driver_name &&
-         a.flow_type_rss_offloads == b.flow_type_rss_offloads && a.reta_size == b.reta_size;
+  const bool alike = capable(a) && capable(b) && std::string_view(a.driver_name) == b.driver_name &&
+                     a.flow_type_rss_offloads == b.flow_type_rss_offloads &&
+                     a.reta_size == b.reta_size;
+  return alike ? a.reta_size : 0;
 }
 
 DevicePort::DevicePort(const PortSetup& setup, uint16_t device, bool symmetric_rss)

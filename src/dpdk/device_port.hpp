@@ -9,9 +9,9 @@ namespace headgate::dpdk {
 /// Creates a virtual device, or finds a PCI device that the EAL has taken, and gives its port id.
 uint16_t find_device(const PortSetup& setup, const std::string& description);
 
-/// Whether both devices can send the two directions of a connection to queues of the same number,
-/// one for each worker.
-bool can_steer_symmetrically(uint16_t outside, uint16_t inside, unsigned workers);
+/// The size of their RSS tables, if both devices can send the two directions of a connection to
+/// queues of the same number, one for each worker. Otherwise zero.
+unsigned common_rss_entries(uint16_t outside, uint16_t inside, unsigned workers);
 
 /// A PCI device or a vdev, which DPDK alone drives.
 class DevicePort final : public Port {

@@ -20,16 +20,16 @@ PortPair::PortPair(const config::Config& config, unsigned workers, rte_mempool* 
   for (size_t i = 0; i < 2; ++i) {
     if (!is_interface(setups[i].port)) devices[i] = find_device(setups[i], setups[i].port.name);
   }
-  symmetric_rss_ = workers > 1 && setups[0].port.kind == Kind::pci &&
-                   setups[1].port.kind == Kind::pci &&
-                   can_steer_symmetrically(devices[0], devices[1], workers);
+  if (workers > 1 && setups[0].port.kind == Kind::pci && setups[1].port.kind == Kind::pci) {
+    rss_entries_ = common_rss_entries(devices[0], devices[1], workers);
+  }
   for (size_t i = 0; i < 2; ++i) {
     if (setups[i].port.kind == Kind::af_xdp) {
       ends_[i].port = std::make_unique<XdpPort>(setups[i], static_cast<net::Side>(i), hooks);
     } else if (setups[i].port.kind == Kind::af_packet) {
       ends_[i].port = std::make_unique<PacketPort>(setups[i]);
     } else {
-      ends_[i].port = std::make_unique<DevicePort>(setups[i], devices[i], symmetric_rss_);
+      ends_[i].port = std::make_unique<DevicePort>(setups[i], devices[i], rss_entries_ != 0);
     }
   }
 }

@@ -22,7 +22,8 @@ class PortPair {
   PortPair& operator=(const PortPair&) = delete;
 
   [[nodiscard]] const Port& operator[](net::Side side) const { return *end(side).port; }
-  [[nodiscard]] bool symmetric_rss() const { return symmetric_rss_; }
+  /// The size of both RSS tables. Zero unless the ports steer by symmetric RSS.
+  [[nodiscard]] unsigned rss_entries() const { return rss_entries_; }
 
   /// Logs changes of link and passes them on. Throws base::Failure if a port is gone for good.
   void watch_links(base::Instant now);
@@ -44,7 +45,7 @@ class PortPair {
 
   mutable std::mutex mutex_;
   std::array<End, 2> ends_;
-  bool symmetric_rss_ = false;
+  unsigned rss_entries_ = 0;
   LinkRelay relay_{base::read_clocks().mono};
   std::optional<net::Side> held_;
 };

@@ -8,7 +8,6 @@
 #include <thread>
 
 #include "affinity.hpp"
-#include "headgate/net/steer.hpp"
 
 namespace headgate::dpdk {
 namespace {
@@ -95,8 +94,7 @@ size_t Worker::hand_off_others(net::Side from, std::span<net::Frame> frames) {
   for (const net::Frame& frame : frames) __builtin_prefetch(frame.data);
   size_t kept = 0;
   for (const net::Frame& frame : frames) {
-    const auto hash = net::steering_hash(frame, from, *crew_.steering);
-    const unsigned owner = hash ? base::reduce(*hash, crew_.handoff.workers()) : id_;
+    const unsigned owner = crew_.steering->owner(frame, from).value_or(id_);
     auto* buffer = static_cast<rte_mbuf*>(frame.buffer);
     if (owner == id_) {
       frames[kept++] = frame;

@@ -7,10 +7,10 @@
 
 #include "handoff.hpp"
 #include "headgate/base/counter.hpp"
-#include "headgate/base/hash.hpp"
 #include "headgate/dpdk/dataplane.hpp"
 #include "headgate/engine/engine.hpp"
 #include "pacing.hpp"
+#include "steering.hpp"
 #include "worker_io.hpp"
 
 namespace headgate::dpdk {
@@ -20,8 +20,8 @@ struct Crew {
   explicit Crew(unsigned workers) : handoff(workers), stage(workers) {}
 
   Handoff handoff;
-  std::optional<base::Hasher> steering;  ///< None where frames arrive at the right worker.
-  bool crowded = false;                  ///< No CPU is left for anything else.
+  std::optional<Steering> steering;  ///< None for a single worker.
+  bool crowded = false;              ///< No CPU is left for anything else.
   std::atomic<bool> stopping{false};
   std::barrier<> stage;  ///< Keeps the workers in step while they stop.
 };

@@ -81,8 +81,8 @@ def test_a_frozen_process_gives_way_to_the_bypass_and_may_go_on(lab):
 
 def test_a_stalled_worker_ends_the_process(lab):
     appliance = lab.start(ONE_AN_HOUR)
-    worker, = (int(task.name) for task in pathlib.Path(f"/proc/{appliance.process.pid}/task").iterdir()
-               if (task / "comm").read_text() == "worker-0\n")
+    tasks = pathlib.Path(f"/proc/{appliance.process.pid}/task").iterdir()
+    worker, = (int(task.name) for task in tasks if (task / "comm").read_text() == "worker-0\n")
     # Only a debugger's stop holds one thread and leaves the others running.
     seize, interrupt, any_thread = 0x4206, 0x4207, 0x40000000
     for request in (seize, interrupt):
