@@ -9,6 +9,9 @@ project(
     'buildtype=release',
     'b_ndebug=if-release',
     'warning_level=2',
+    # The libraries only go into programs. As shared-library code, GCC would inline less of them.
+    'b_staticpic=false',
+    'b_pie=true',
     # Each part is one translation unit. That lets the compiler inline across a part's files, and
     # parses the heavy library headers once. File-local names must be unique within a part.
     'unity=on',

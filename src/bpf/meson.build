@@ -2,7 +2,7 @@ libbpf = dependency('libbpf', version: '>=1.0', include_type: 'system')
 clang = find_program('clang', 'clang-19', 'clang-18', 'clang-17', 'clang-16', 'clang-15', 'clang-14')
 
 # The BPF target has no asm/ headers of its own; Debian keeps the host's under its multiarch name.
-multiarch = run_command(cpp.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+multiarch = host_machine.cpu_family() + '-linux-gnu'
 bpf_objects = []
 foreach program : ['bypass', 'gate', 'placeholder']
   bpf_objects += custom_target(

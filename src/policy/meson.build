@@ -32,7 +32,5 @@ policy_dep = declare_dependency(
       'worker.cpp',
     ),
     dependencies: policy_needs,
-    # Otherwise GCC inlines no exported function of a position-independent library.
-    cpp_args: '-fno-semantic-interposition',
   ),
 )

@@ -47,7 +47,8 @@ class Hasher {
       a = load<uint32_t>(at);
       b = load<uint32_t>(at + left - 4);
     } else if (left > 0) {
-      a = load<uint8_t>(at) | load<uint8_t>(at + left / 2) << 8 | load<uint8_t>(at + left - 1) << 16;
+      a = load<uint8_t>(at) | load<uint8_t>(at + left / 2) << 8 |
+          load<uint8_t>(at + left - 1) << 16;
     }
     return fold_multiply(absorb(a, b) ^ (secret_[2] + bytes.size()), state ^ secret_[3]);
   }
