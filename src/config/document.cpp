@@ -125,8 +125,8 @@ class TreeBuilder final : public YAML::EventHandler {
 std::string with_known_line_breaks(std::string_view yaml) {
   std::string text(yaml);
   for (size_t at = text.find('\r'); at != text.npos; at = text.find('\r', at + 1)) {
-    const char next = text[at + 1];
-    if (next != '\n' && next != '\0') text[at] = '\n';  // In UTF-16 a zero byte follows.
+    // In UTF-16 a zero byte follows.
+    if (at + 1 == text.size() || (text[at + 1] != '\n' && text[at + 1] != '\0')) text[at] = '\n';
   }
   return text;
 }

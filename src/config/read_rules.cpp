@@ -180,6 +180,12 @@ Rule read_rule(const Value& value, Config& config) {
   return rule;
 }
 
+size_t limits_of(const Rule& rule, const Plans& plans) {
+  const auto is_limited = [](const Plan& plan) { return plan.limit.has_value(); };
+  const size_t own = rule.limit ? 1 : std::ranges::count_if(plans.limits, is_limited);
+  return rule.scope == Scope::local ? own : 2 * own;
+}
+
 }  // namespace
 
 void read_rules(const Value& value, Config& config) {
@@ -189,11 +195,19 @@ void read_rules(const Value& value, Config& config) {
         "more than the limit of {} rules; one rule can match many hosts and paths", max_rules));
   }
   std::map<std::string, int> lines;
+  size_t limits = 0;
   for (const Value& item : items) {
     Rule rule = read_rule(item, config);
     if (const auto [first, is_new] = lines.emplace(rule.name, rule.line); !is_new) {
       item.fail(fmt::format("the name \"{}\" is repeated, first on line {}; rename one", rule.name,
                             first->second));
+    }
+    limits += limits_of(rule, config.plans);
+    if (limits > max_limits) {
+      item.fail(fmt::format(
+          "rules times plans come to more than {} limits, where one that is shared "
+          "through Redis counts twice; use fewer rules with limit: plan, or fewer plans",
+          max_limits));
     }
     config.rules.push_back(std::move(rule));
   }

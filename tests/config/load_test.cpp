@@ -103,9 +103,9 @@ TEST(Load, RedisUrlsGiveCredentialsPlaceAndDatabase) {
   }
 }
 
-TEST(Load, EveryKindOfLineBreakEndsAComment) {
+TEST(Load, EveryKindOfLineBreakEndsACommentOrTheLastValue) {
   for (const std::string end : {"\n", "\r\n", "\r"}) {
-    EXPECT_EQ(load_text("workers: 1 # One." + end + "deny: 192.0.2.7").deny.size(), 1U);
+    EXPECT_EQ(load_text("workers: 1 # One." + end + "deny: 192.0.2.7" + end).deny.size(), 1U);
   }
 }
 

@@ -111,5 +111,19 @@ TEST(Refusal, OversizedInputNamesTheLimit) {
   expect_refusal(std::string(50, '[') + std::string(50, ']'), "limit of 16");
 }
 
+TEST(Refusal, RulesTimesPlansAreBounded) {
+  const auto file = [](int rules) {
+    std::string text = "plans: {limits: {open: unlimited";
+    for (int i = 1; i <= 257; ++i) text += ", p" + std::to_string(i) + ": 1/s";
+    text += "}}\nrules:\n";
+    for (int i = 0; i < rules; ++i) text += "- {limit: plan, name: r" + std::to_string(i) + "}\n";
+    return text;
+  };
+  static_assert(size_t{255} * 257 == max_limits);
+  EXPECT_EQ(load_text(file(255)).rules.size(), 255U);
+  expect_refusal(file(255) + "- {name: last, limit: 1/s}", "rules[255]: rules times plans");
+  expect_refusal(file(128) + "redis: {url: 'redis://127.0.0.1'}", "rules[127]: rules times plans");
+}
+
 }  // namespace
 }  // namespace headgate::config
