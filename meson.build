@@ -50,6 +50,10 @@ headgatectl = executable(
   install: true,
 )
 
+documents = get_option('datadir') / 'doc/headgate'
+subdir('config')
+subdir('docs')
+
 if get_option('tests')
   subdir('tests')
 endif

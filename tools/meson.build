@@ -1,3 +1,4 @@
+subdir('completion')
 subdir('headgatectl')
 if get_option('tests')
   subdir('bench/micro')

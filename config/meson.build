@@ -1,0 +1,13 @@
+install_data(
+  'api-plans.yaml', 'edge.yaml', 'minimal.yaml', 'logrotate.conf',
+  install_dir: documents / 'config',
+)
+install_data('prometheus/alerts.yml', install_dir: documents / 'config/prometheus')
+
+install_data('systemd/sysusers.conf', rename: 'headgate.conf', install_dir: 'lib/sysusers.d')
+configure_file(
+  input: 'systemd/headgate.service.in',
+  output: 'headgate.service',
+  configuration: {'bindir': get_option('prefix') / get_option('bindir')},
+  install_dir: 'lib/systemd/system',
+)
