@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from lab import BACKEND6, CLIENTS, CLIENTS6, run, wait_until
+from lab import BACKEND, BACKEND6, CLIENTS, CLIENTS6, run, wait_until
 
 ONE_AN_HOUR = {"rules": [{"name": "r", "limit": "1/h"}]}
 NO_LIMIT = {"rules": [{"name": "r", "limit": "1000000/s"}]}
@@ -68,6 +68,33 @@ def test_kills_and_restarts_under_load_break_no_connection(new_lab):
     assert (result.socket_errors, result.refused) == (0, 0), result.output
     # wrk also makes one connection to try the address, without a request.
     assert len({request["connection"] for request in lab.nginx.requests()}) == 16
+
+
+def test_wrks_connections_outlive_a_kill_and_are_limited_by_the_next_process(lab):
+    appliance = lab.start(NO_LIMIT)
+    wrk = lab.spawn(lab.client_side, "wrk", "-t1", "-c16", "-d100s", "--timeout", "30s",
+                    f"http://{BACKEND}/")
+
+    def backend_ports():
+        return {line.split()[-1] for line in lab.backend_side.open_connections()}
+
+    appliance.wait_for_stats(lambda stats: stats["requests"]["seen"] > 1000, "load")
+    ports = wait_until(lambda: len(now := backend_ports()) == 16 and now, "all connections")
+    appliance.kill()
+    served = len(lab.nginx.requests())
+    wait_until(lambda: len(lab.nginx.requests()) > served + 100, "load through the bypass")
+    assert backend_ports() == ports
+
+    # A dropped connection stays silent, so wrk makes no new one that could be counted instead.
+    appliance.configure({"rules": [{"name": "r", "limit": "100/day", "action": "drop"}]})
+    appliance.start()
+    appliance.wait_for_stats(lambda stats: stats["requests"]["refused"] == 16, "16 refusals")
+    assert appliance.stats()["requests"]["allowed"] == 100
+    wait_until(lambda: not backend_ports(), "the backend's ends to be reset")
+    wrk.signal(signal.SIGINT)
+    assert wrk.wait() == 0
+    assert "requests in" in wrk.log() and "Socket errors" not in wrk.log(), wrk.log()
+    assert lab.nginx.connections() == 16
 
 
 def test_a_frozen_process_gives_way_to_the_bypass_and_may_go_on(lab):

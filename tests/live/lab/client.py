@@ -48,6 +48,38 @@ def read_response(stream, method="GET"):
         return Response(response.status, response.headers, response.read())
 
 
+def head(path="/", method="GET", headers=None):
+    """The bytes of a request's head."""
+    fields = "".join(f"{name}: {value}\r\n"
+                     for name, value in {"Host": "lab", **(headers or {})}.items())
+    return f"{method} {path} HTTP/1.1\r\n{fields}\r\n".encode()
+
+
+class Conversation:
+    """One connection, on which a test chooses the bytes that go out and when to read."""
+
+    def __init__(self, connection):
+        self.socket = connection
+        self.stream = connection.makefile("rb")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.stream.close()
+        self.socket.close()
+
+    def send(self, data):
+        self.socket.sendall(data)
+
+    def response(self, method="GET"):
+        return read_response(self.stream, method)
+
+    def get(self, path="/", headers=None):
+        self.send(head(path, headers=headers))
+        return self.response()
+
+
 class Client:
     def __init__(self, namespace):
         self.namespace = namespace
@@ -65,6 +97,10 @@ class Client:
         connection.auto_open = False
         connection.sock = self.connect(host, port, **options)
         return connection
+
+    def converse(self, **options):
+        """A Conversation. The options are those of connect()."""
+        return Conversation(self.connect(**options))
 
     def request(self, path="/", headers=None, method="GET", body=None, **options):
         """One request on a connection of its own. The options are those of connect()."""

@@ -88,6 +88,10 @@ class Nginx:
         with open(self._folder / "access.log", errors="replace") as log:
             return [json.loads(line) for line in log if line.endswith("\n")]
 
+    def connections(self):
+        """How many connections the logged requests came on."""
+        return len({request["connection"] for request in self.requests()})
+
     def _answers(self):
         with socket.socket(socket.AF_UNIX) as probe:
             probe.settimeout(10)
