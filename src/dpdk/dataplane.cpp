@@ -11,6 +11,7 @@
 #include "pool.hpp"
 #include "port_pair.hpp"
 #include "queue_plan.hpp"
+#include "unmap_guard.hpp"
 #include "worker.hpp"
 
 namespace headgate::dpdk {
@@ -37,13 +38,26 @@ struct Dataplane::Parts {
   explicit Parts(unsigned workers) : crew(workers), seats(workers) {}
 
   void assign_queues(Worker::Setup& setup);
+  void wait_for_whole_turns() const;
 
   std::optional<Pool> pool;
   std::optional<PortPair> ports;
   Crew crew;
   std::vector<Seat> seats;
   base::Instant measured_at;
+  std::atomic<bool> polling{false};
+  UnmapGuard unmap_guard{[this] { wait_for_whole_turns(); }};
 };
+
+/// Until every worker has begun and ended a turn of its loop, or they have stopped.
+void Dataplane::Parts::wait_for_whole_turns() const {
+  for (const Seat& seat : seats) {
+    for (int beats = 0; beats < 2 && polling; ++beats) {
+      const base::Instant last = seat.worker->report().heartbeat;
+      while (polling && seat.worker->report().heartbeat == last) std::this_thread::sleep_for(1ms);
+    }
+  }
+}
 
 void Dataplane::Parts::assign_queues(Worker::Setup& setup) {
   const QueuePlan plan{crew.handoff.workers(), ports->rss_entries() != 0};
@@ -97,6 +111,7 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
 Dataplane::~Dataplane() { stop(); }
 
 void Dataplane::start() {
+  parts_->polling = true;
   for (Seat& seat : parts_->seats) seat.thread = std::thread(&Worker::run, seat.worker.get());
   for (const Seat& seat : parts_->seats) {
     while (seat.worker->report().heartbeat == base::Instant{}) std::this_thread::sleep_for(1ms);
@@ -116,6 +131,7 @@ void Dataplane::stop() {
   for (Seat& seat : parts_->seats) {
     if (seat.thread.joinable()) seat.thread.join();
   }
+  parts_->polling = false;
   parts_->ports->release_link();
 }
 
