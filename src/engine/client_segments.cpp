@@ -4,6 +4,7 @@
 #include "holding.hpp"
 #include "lifecycle.hpp"
 #include "refusal.hpp"
+#include "requests.hpp"
 #include "splicing.hpp"
 
 namespace headgate::engine {
@@ -119,7 +120,7 @@ bool put_in_order(Context& cx, Connection& c, Packet& packet) {
 }
 
 /// The segment holds bytes that may not pass, or not yet. Those before them do.
-void stop_short(Context& cx, Connection& c, Packet& packet, uint32_t read_from) {
+[[gnu::noinline]] void stop_short(Context& cx, Connection& c, Packet& packet, uint32_t read_from) {
   if (c.client_read != read_from && !cx.watching) {
     const std::string_view front = packet.text().substr(0, c.client_read - packet.seq);
     if (const auto frame = cx.outbox.blank(packet.payload_at + front.size())) {
@@ -151,12 +152,14 @@ void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahe
   send_to_server(cx, c, packet);
 }
 
-void on_client_segment(Context& cx, Connection& c, Packet& packet, Lookahead* ahead) {
+[[gnu::noinline]] void on_client_segment(Context& cx, Connection& c, Packet& packet,
+                                         Lookahead* ahead) {
   c.seen_at_ms = cx.now_ms;
   // Summing bulk data that nothing reads would be wasted.
   const bool only_passes = c.phase == Phase::opaque && c.journal == flow::none && !c.shifted &&
                            c.standing != Standing::half_open && !packet.has(tcp::fin | tcp::rst);
-  if (!only_passes && !cx.intact(packet)) return cx.drop(packet, Drop::bad_checksum);
+  if (ahead == nullptr && !only_passes && !cx.intact(packet))
+    return cx.drop(packet, Drop::bad_checksum);
 
   if (c.phase >= Phase::admitting && c.phase != Phase::refusing) [[unlikely]] {
     return on_client_after_refusal(cx, c, packet);
@@ -187,7 +190,29 @@ void on_client_segment(Context& cx, Connection& c, Packet& packet, Lookahead* ah
   }
 }
 
-void drain_client(Context& cx, Connection& c) {
+[[gnu::flatten]] void on_request_segment(Context& cx, Connection& c, Packet& packet,
+                                         Lookahead ahead) {
+  const uint32_t size = packet.payload_size;
+  const bool as_predicted = c.is_ordinary() && packet.only_acknowledges() &&
+                            packet.seq == c.client_read && c.request_body.done() &&
+                            c.awaited == 0 && ahead.request.head->size == size &&
+                            cx.journals.has_room(size) &&
+                            (c.standing != Standing::half_open || finish_handshake(cx, c, packet));
+  if (!as_predicted) [[unlikely]] {
+    return on_client_segment(cx, c, packet, &ahead);
+  }
+  c.seen_at_ms = cx.now_ms;
+  if (judge(cx, c, packet, ahead.request, &ahead.prepared)) {
+    cx.journals.append(c.journal, cx.table.index_of(c), packet.seq, packet.text());
+    c.client_read += size;
+    send_to_server(cx, c, packet);
+  } else {
+    stop_short(cx, c, packet, c.client_read);
+  }
+  if (c.anchor != flow::none) settle(cx, c);
+}
+
+[[gnu::noinline]] void drain_client(Context& cx, Connection& c) {
   Work* work = cx.extras.work_of(c);
   if (work != nullptr && work->pause == Pause::for_responses) work->pause = Pause::none;
   for (; work != nullptr && work->from_client.size > 0 && !work->paused();

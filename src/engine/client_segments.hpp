@@ -9,6 +9,9 @@ namespace headgate::engine {
 /// Any segment but a SYN.
 void on_client_segment(Context& cx, Connection& c, Packet& packet, Lookahead* ahead);
 
+/// The same, in fewer steps where the segment is the next one and exactly one head.
+void on_request_segment(Context& cx, Connection& c, Packet& packet, Lookahead ahead);
+
 /// The data and FIN of a segment whose acknowledgment has been taken in.
 void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahead = nullptr);
 

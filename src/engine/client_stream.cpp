@@ -65,9 +65,9 @@ class ClientReader {
       if (Unfinished* request = unfinished()) return continue_head(*request, rest);
     }
     if (c.picked_up && !http::may_start_request(rest)) return reject(rest, Event::bad_request);
-    if (ahead != nullptr && ahead->head.size <= cx.config->inspect.max_head) [[likely]] {
+    if (ahead != nullptr) [[likely]] {
       const bool crosses = judge(cx, c, packet_, ahead->request, &ahead->prepared);
-      return crosses ? ahead->head.size : 0;
+      return crosses ? ahead->request.head->size : 0;
     }
     return scan_head(rest, rest, 0);
   }
@@ -120,10 +120,20 @@ class ClientReader {
       return size;
     }
     if (const auto size = c.request_body.read_framing(rest)) return *size;
-    // The server will not answer a request that it never gets the end of.
+    return reject_body(rest);
+  }
+
+  [[gnu::cold]] size_t reject_body(std::string_view rest) {
+    Work* work = cx.extras.work_of(c);
+    const bool response_begun = !c.response_body.done() || (work != nullptr && work->response);
+    const bool answered = c.follows_responses() && c.awaited <= (response_begun ? 1 : 0);
     c.request_body = {};
+    // The server will not answer a request that it never gets the end of.
     if (c.awaited > 0) --c.awaited;
-    return reject(rest, Event::bad_request);
+    if (work != nullptr) work->ledger.withdraw(c.awaited);
+    const size_t crossing = reject(rest, Event::bad_request);
+    if (answered) c.refusal_resets = true;  // A 400 would be a second response to one request.
+    return crossing;
   }
 
   [[gnu::noinline]] size_t read_preamble(std::string_view rest) {

@@ -5,11 +5,11 @@
 // The client's bytes, in order, as PROXY header, hello, heads and bodies.
 namespace headgate::engine {
 
-/// A segment scanned as if it began a request, before its connection is looked at.
+/// The request that a segment seems to begin with, found before its connection is looked at. The
+/// segment's checksums hold, and the head is not too large.
 struct Lookahead {
-  http::RequestHead head;
-  policy::Request request;
-  policy::Prepared prepared;
+  policy::Request& request;
+  const policy::Prepared& prepared;
 };
 
 /// Reads from `client_read` on, and moves it past the bytes that may cross. It stops short of the

@@ -22,7 +22,8 @@ class Engine::Pipeline {
   void process(std::span<const net::Frame> frames) {
     if (!parse_frames<From>(frames)) return cx.outbox.send_now(net::opposite(From), frames);
     const std::span<Item> burst(items_.data(), frames.size());
-    look_ahead<From>(burst);
+    find_connections(burst);
+    if constexpr (From == Side::outside) scan_requests(burst);
     for (Item& item : burst) act<From>(item);
     finish_turn();
   }
@@ -47,14 +48,16 @@ class Engine::Pipeline {
  private:
   enum class Path : uint8_t { cross, screen, track };
 
+  static constexpr uint8_t no_request = burst_size;
+
   struct Item {
     Packet packet;
     uint64_t id;
     flow::Index guess;
     policy::PortUse use;
     Path path;
-    bool screened;  ///< Bans or packet limits may apply.
-    bool scanned;
+    bool screened;    ///< Bans or packet limits may apply.
+    uint8_t request;  ///< Its place in `requests_`, or `no_request`.
   };
 
   /// False if the whole burst just crosses.
@@ -70,12 +73,9 @@ class Engine::Pipeline {
       const uint16_t port = From == Side::outside ? packet.destination_port : packet.source_port;
       const policy::PortUse use = item.use = cx.decider.port_use(packet.has_ports() ? port : 0);
       item.screened = From == Side::outside && (blocks_anyone || use.packets);
-      item.scanned = false;
+      item.request = no_request;
       item.path = path_of(packet, use);
-      if (item.path == Path::track) {
-        item.id = net::flow_hash(packet, From, cx.hasher) | 1;
-        cx.table.prefetch_index(item.id);
-      }
+      item.id = item.path == Path::track ? net::flow_hash(packet, From, cx.hasher) | 1 : 0;
       any |= item.screened || item.path != Path::cross;
     }
     return any;
@@ -93,27 +93,35 @@ class Engine::Pipeline {
     }
   }
 
-  /// Finds each connection's entry. Most segments with data from a client are a whole request, so
-  /// it also scans them as one and has the policy fetch their buckets.
-  template <Side From>
-  void look_ahead(std::span<Item> burst) {
-    for (size_t i = 0; i < burst.size(); ++i) {
-      Item& item = burst[i];
-      if (item.path != Path::track) continue;
-      item.guess = cx.table.guess(item.id);
+  void find_connections(std::span<Item> burst) {
+    // A prefetch waits for its page walk. Side by side, several walks run at once.
+    for (const Item& item : burst) cx.table.prefetch_index(item.id);
+    for (Item& item : burst) item.guess = cx.table.guess(item.id);
+  }
+
+  /// Most segments with data from a client are a whole request, so it scans them as one and has the
+  /// policy fetch their buckets.
+  void scan_requests(std::span<Item> burst) {
+    const uint32_t max_head = cx.config->inspect.max_head;
+    uint8_t count = 0;
+    for (Item& item : burst) {
       const Packet& packet = item.packet;
-      if (From == Side::inside || packet.kind != Packet::Kind::tcp || packet.payload_size == 0 ||
-          !item.use.http || item.use.proxy) {
+      if (packet.kind != Packet::Kind::tcp || packet.payload_size == 0 || !item.use.http ||
+          item.use.proxy) {
         continue;
       }
-      Lookahead& ahead = lookaheads_[i];
-      item.scanned = http::scan_request(packet.text(), ahead.head) == http::Scan::complete;
-      if (!item.scanned) continue;
-      ahead.request.peer = packet.source();
-      ahead.request.head = &ahead.head;
-      ahead.request.port = packet.destination_port;
-      cx.decider.prepare(ahead.request, ahead.prepared);
+      http::RequestHead& head = heads_[count];
+      if (http::scan_request(packet.text(), head) != http::Scan::complete || head.size > max_head ||
+          !cx.intact(packet)) {
+        continue;
+      }
+      policy::Request& request = requests_[count];
+      request.peer = packet.source();
+      request.head = &head;
+      request.port = packet.destination_port;
+      item.request = count++;
     }
+    cx.decider.prepare({requests_.data(), count}, prepared_.data());
   }
 
   template <Side From>
@@ -128,8 +136,8 @@ class Engine::Pipeline {
     if constexpr (From == Side::outside) {
       if (packet.has(tcp::syn)) return on_syn(cx, c, packet, item.id, item.use);
       if (c == nullptr) return on_stranger(cx, packet, item.id, item.use);
-      on_client_segment(cx, *c, packet,
-                        item.scanned ? &lookaheads_[&item - items_.data()] : nullptr);
+      if (item.request == no_request) return on_client_segment(cx, *c, packet, nullptr);
+      on_request_segment(cx, *c, packet, {requests_[item.request], prepared_[item.request]});
     } else if (packet.has(tcp::syn) && packet.has(tcp::ack)) {
       on_syn_ack(cx, c, packet, item.id, item.use);
     } else if (c != nullptr && !packet.has(tcp::syn)) {
@@ -173,7 +181,9 @@ class Engine::Pipeline {
   }
 
   std::array<Item, burst_size> items_{};
-  std::array<Lookahead, burst_size> lookaheads_;
+  std::array<http::RequestHead, burst_size> heads_;
+  std::array<policy::Request, burst_size> requests_;
+  std::array<policy::Prepared, burst_size> prepared_{};
 };
 
 Engine::Engine(const Options& options, policy::Decider& decider, Io& io)

@@ -47,6 +47,11 @@ class Ledger {
     --size_;
   }
 
+  /// Drops the errand, if any, of the last request that was let through, behind `ahead` others.
+  void withdraw(uint8_t ahead) {
+    if (size_ > 0 && !errands_[size_ - 1].swallowed && errands_[size_ - 1].ahead == ahead) --size_;
+  }
+
   void on_response_end() {
     for (size_t i = 0; i < size_; ++i) errands_[i].ahead -= errands_[i].ahead > 0 ? 1 : 0;
   }

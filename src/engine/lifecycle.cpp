@@ -23,7 +23,7 @@ void empty_out(Context& cx, Work& work) {
 
 }  // namespace
 
-void settle(Context& cx, Connection& c) {
+[[gnu::noinline]] void settle(Context& cx, Connection& c) {
   if (c.anchor == flow::none) return;
   if (const Work* work = cx.extras.work_of(c)) {
     if (work->empty()) {

@@ -8,6 +8,7 @@
 #include "holding.hpp"
 #include "lifecycle.hpp"
 #include "refusal.hpp"
+#include "server_segments.hpp"
 
 namespace headgate::engine {
 namespace {
@@ -183,7 +184,10 @@ void on_syn_ack(Context& cx, Connection* known, Packet& packet, uint64_t id, pol
       set_mss(c, net::default_mss(packet.v6));
       adopt_server(c, packet);
     }
+    known = nullptr;
   }
+  // The client's PAWS test starts from whichever copy it got.
+  if (known != nullptr) note_server_timestamp(*known, packet);
   cx.outbox.send(Side::outside, packet.frame);
 }
 

@@ -130,7 +130,8 @@ void finish_refusal(Context& cx, Connection& c, const Packet& packet) {
 
 }  // namespace
 
-void begin_refusal(Context& cx, Connection& c, config::Action action, const policy::Reply& reply) {
+[[gnu::noinline]] void begin_refusal(Context& cx, Connection& c, config::Action action,
+                                     const policy::Reply& reply) {
   c.phase = Phase::refusing;
   c.refusal_drops = action == config::Action::drop;
   c.refusal_resets = action == config::Action::reset;

@@ -9,7 +9,7 @@ namespace {
 /// A larger body is cheaper to stop by closing than to receive and throw away.
 constexpr uint64_t max_swallowed_body = 1 << 20;
 
-void pause_for_responses(Context& cx, Connection& c, const Packet& packet) {
+[[gnu::noinline]] void pause_for_responses(Context& cx, Connection& c, const Packet& packet) {
   cx.work(c, packet, Side::outside).pause = Pause::for_responses;
 }
 
@@ -26,8 +26,8 @@ std::optional<Unsafe> why_unsafe(Context& cx, const Connection& c, const http::R
 }
 
 /// Takes a refused request out of the stream, and owes the client a reply in its place.
-bool swallow(Context& cx, Connection& c, const Packet& packet, const http::RequestHead& head,
-             const policy::Reply& reply) {
+[[gnu::noinline]] bool swallow(Context& cx, Connection& c, const Packet& packet,
+                               const http::RequestHead& head, const policy::Reply& reply) {
   if (const auto reason = why_unsafe(cx, c, head)) {
     cx.stats.closed_despite_keep_alive[*reason].add();
     return false;

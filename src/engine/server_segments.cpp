@@ -115,9 +115,7 @@ void drain_server(Context& cx, Connection& c) {
   }
 }
 
-}  // namespace
-
-void on_server_segment(Context& cx, Connection& c, Packet& packet) {
+[[gnu::noinline]] void on_any_server_segment(Context& cx, Connection& c, Packet& packet) {
   c.seen_at_ms = cx.now_ms;
   if (c.phase >= Phase::admitting && c.phase != Phase::refusing) [[unlikely]] {
     return on_server_after_refusal(cx, packet);
@@ -140,9 +138,7 @@ void on_server_segment(Context& cx, Connection& c, Packet& packet) {
   if (!c.server_seen) meet_server(cx, c, packet);
   note_server_ack(cx, c, packet);
   if (c.backend_gone()) return cx.drop(packet, Drop::refused);
-  if (const auto stamps = net::timestamps(packet)) {
-    c.server_timestamp = flow::later(c.server_timestamp, stamps->value);
-  }
+  note_server_timestamp(c, packet);
   if (after(packet.end(), c.server_sent)) {
     c.server_sent = packet.end();
     c.server_spoke = true;
@@ -159,6 +155,24 @@ void on_server_segment(Context& cx, Connection& c, Packet& packet) {
     drain_client(cx, c);
     settle(cx, c);
   }
+}
+
+}  // namespace
+
+void on_server_segment(Context& cx, Connection& c, Packet& packet) {
+  // Header prediction: most are the next in order, and acknowledge all that the client has sent.
+  const bool as_predicted = c.is_ordinary() && c.proven && packet.only_acknowledges() &&
+                            packet.seq == c.server_sent && packet.seq == c.server_read &&
+                            packet.ack == c.client_read;
+  if (!as_predicted || !read_simple_response(c, packet)) [[unlikely]] {
+    return on_any_server_segment(cx, c, packet);
+  }
+  c.seen_at_ms = cx.now_ms;
+  c.client_acked = packet.ack;
+  cx.journals.clear(c.journal);
+  note_server_timestamp(c, packet);
+  c.server_sent = c.server_read;
+  cx.outbox.send(Side::outside, packet.frame);
 }
 
 }  // namespace headgate::engine

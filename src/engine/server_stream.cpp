@@ -9,9 +9,13 @@ namespace {
 
 constexpr uint32_t max_response_head = 128 << 10;
 
-void end_response(Context& cx, Connection& c) {
+void await_one_less(Connection& c) {
   if (c.awaited > 0) --c.awaited;
   c.awaited_head >>= 1;
+}
+
+void end_response(Context& cx, Connection& c) {
+  await_one_less(c);
   if (Work* work = cx.extras.work_of(c)) {
     work->ledger.on_response_end();
     insert_due_replies(cx, c, *work);
@@ -114,6 +118,25 @@ bool read_response_framing(Context& cx, Connection& c, std::string_view rest) {
 }
 
 }  // namespace
+
+bool read_simple_response(Connection& c, const Packet& packet) {
+  http::Body body = c.response_body;
+  uint32_t data = packet.payload_size;
+  if (data == 0) return true;
+  if (body.done()) {
+    http::ResponseHead head;
+    const http::Scan scan = http::scan_response(packet.text(), (c.awaited_head & 1) != 0, head);
+    if (scan != http::Scan::complete || head.status < 200) return false;
+    body = head.body;
+    data -= head.size;
+  }
+  if (data > body.data_left()) return false;
+  body.skip_data(data);
+  c.response_body = body;
+  c.server_read = packet.data_end();
+  if (body.done()) await_one_less(c);
+  return true;
+}
 
 void read_server_bytes(Context& cx, Connection& c, const Packet& packet) {
   const uint32_t end = packet.data_end();

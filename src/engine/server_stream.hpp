@@ -5,6 +5,10 @@
 // The server's bytes, in order, as responses.
 namespace headgate::engine {
 
+/// Reads the next segment of an ordinary connection, if it holds no more than a final head and data
+/// of that response. Otherwise changes nothing.
+bool read_simple_response(Connection& c, const Packet& packet);
+
 /// Follows the responses to the segment's end. Any gap before it must lie within a body's data.
 void read_server_bytes(Context& cx, Connection& c, const Packet& packet);
 

@@ -157,7 +157,7 @@ void acknowledge_cuts(Context& cx, Connection& c, Work& work) {
 
 }  // namespace
 
-void send_shifted_to_server(Context& cx, Connection& c, Packet& packet) {
+[[gnu::noinline]] void send_shifted_to_server(Context& cx, Connection& c, Packet& packet) {
   const flow::Splice splice = cx.splice(c);
   const bool was_cut = remove_cuts(packet, splice.cuts());
   net::patch_seq(packet, splice.seq_to_server(packet.seq));
@@ -178,7 +178,7 @@ void send_shifted_to_server(Context& cx, Connection& c, Packet& packet) {
   }
 }
 
-void send_shifted_to_client(Context& cx, Connection& c, Packet& packet) {
+[[gnu::noinline]] void send_shifted_to_client(Context& cx, Connection& c, Packet& packet) {
   Work* work = cx.extras.work_of(c);
   const flow::Splice splice = cx.splice(c);
   if (packet.has(tcp::ack)) {
@@ -265,7 +265,7 @@ void send_new_replies(Context& cx, Connection& c) {
 void resend_replies(Context& cx, Connection& c, Work& work) {
   if (work.resends >= max_resends) return abort(cx, c);
   work.resend_at = base::never;
-  if (!send_replies(cx, c, work, work.inserted_acked)) return;
+  if (c.standing == Standing::closed || !send_replies(cx, c, work, work.inserted_acked)) return;
   cx.count(Event::reply_resent);
   ++work.resends;
   work.resend_at = cx.now.mono + first_resend * (1 << std::min(work.resends, max_doublings));

@@ -151,22 +151,22 @@ void Worker::refuse_as_limited(const Case& c, config::Action action, uint32_t qu
 }
 
 void Worker::report(const Case& c, std::string_view rule, std::span<const Attempt> attempts) {
-  count(c);
+  count(c.request, c.prepared, c.decision.verdict);
   if (c.decision.verdict == Verdict::refuse && logs_refusals_) log_refusal(c, rule);
   if (observer_ != nullptr) show_observer(c, rule, attempts);
 }
 
-void Worker::count(const Case& c) {
-  if (c.request.kind != Request::Kind::http) return;
-  journal_.requests[static_cast<size_t>(c.decision.verdict)].add();
+void Worker::count(const Request& request, const Prepared& prepared, Verdict verdict) {
+  if (request.kind != Request::Kind::http) return;
+  journal_.requests[static_cast<size_t>(verdict)].add();
   if (client_sampler_.picks()) [[unlikely]]
-    sample_client(c);
+    sample_client(prepared, verdict);
 }
 
-[[gnu::noinline]] void Worker::sample_client(const Case& c) {
-  const bool refused = c.decision.verdict == Verdict::refuse;
+[[gnu::noinline]] void Worker::sample_client(const Prepared& prepared, Verdict verdict) {
   // The sketch is an estimate, and a lost sample only lowers it.
-  std::ignore = journal_.clients.push({c.prepared.client, client_sampler_.take(random()), refused});
+  std::ignore = journal_.clients.push(
+      {prepared.client, client_sampler_.take(random()), verdict == Verdict::refuse});
 }
 
 [[gnu::noinline]] void Worker::log_refusal(const Case& c, std::string_view rule) {

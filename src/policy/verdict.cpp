@@ -130,8 +130,8 @@ PlanCache::Reading Worker::read_plan(const Case& c, const Hit& hit) {
 }
 
 bool Worker::wait_for_plan(const Case& c, uint64_t key_id) {
-  return c.request.may_hold && begin_wait(c, waits_.for_plan(key_id, c.request.cookie,
-                                                             c.now.mono + config_->redis->timeout));
+  return may_hold(c) && begin_wait(c, waits_.for_plan(key_id, c.request.cookie,
+                                                      c.now.mono + config_->redis->timeout));
 }
 
 /// Gives each attempt its outcome. False if the request now waits for the store.
@@ -186,14 +186,14 @@ void Worker::try_one(const Case& c, Attempt& attempt, bool is_lost) {
 void Worker::settle(const Case& c, Attempt& attempt, limit::Outcome outcome) {
   attempt.outcome = outcome;
   attempt.is_charged = outcome.admitted() && attempt.rule->settings.charge_on_status.empty();
-  if (outcome.admitted() && outcome.wait > base::Duration{} && !c.request.may_hold) {
+  if (outcome.admitted() && outcome.wait > base::Duration{} && !may_hold(c)) {
     refund(c, attempt);
     attempt.outcome.status = limit::Outcome::Status::refused;
   }
 }
 
 bool Worker::wait_for_verdicts(const Case& c, std::span<Attempt> attempts) {
-  if (!c.request.may_hold) return false;
+  if (!may_hold(c)) return false;
   size_t size = 0;
   for (const Attempt& attempt : attempts) {
     const limit::Quota* quota = attempt.allowance->quota;
@@ -204,6 +204,14 @@ bool Worker::wait_for_verdicts(const Case& c, std::span<Attempt> attempts) {
   if (!begin_wait(c, waits_.for_verdicts(questions, c.request.cookie, c.now))) return false;
   for (Attempt& attempt : attempts) refund(c, attempt);
   return true;
+}
+
+/// For a request that would have to wait. A packet never does, which is no shortage.
+bool Worker::may_hold(const Case& c) {
+  if (!c.request.may_hold && c.request.kind != Request::Kind::packet) {
+    journal_.events[Event::waits_full].add();
+  }
+  return c.request.may_hold;
 }
 
 bool Worker::begin_wait(const Case& c, std::optional<WaitId> wait) {

@@ -80,7 +80,6 @@ size_t Worker::find_hits(const Request& request, const Prepared& prepared, std::
   for (size_t at = 0; at < rules.size(); ++at) {
     Hit& hit = hits[at];
     selector.read_key(rules[at], subject, hit);
-    core_.prefetch(hit.bucket);
     if (hit.basis == Hit::Basis::plan_unknown) plans_.prefetch(hit.plan_key);
   }
   // A proxy's own connections and packets carry many clients, so its address is nobody's key.
@@ -120,7 +119,7 @@ Block Decider::block(base::Address source, base::Now now) const {
 Decision Decider::decide(const Request& request, base::Now now) {
   Prepared prepared;
   Decision decision;
-  prepare(request, prepared);
+  prepare({&request, 1}, &prepared);
   decide(request, prepared, now, decision);
   return decision;
 }
@@ -133,7 +132,7 @@ Decision Decider::resume(const Request& request, WaitId wait, base::Now now) {
   Worker& self = inside(*this);
   Prepared prepared;
   Decision decision;
-  prepare(request, prepared);
+  prepare({&request, 1}, &prepared);
   self.decide_fully({request, prepared, self.desk_->selector, now, decision, true,
                      self.waits_.verdicts_of(wait)});
   cancel(wait);

@@ -78,7 +78,10 @@ class Worker final : public Decider {
 
   // plain_path.cpp
   bool prepare_plainly(const Request& request, Prepared& prepared);
-  bool decide_plainly(const Case& c);
+  [[nodiscard]] bool is_plain(const Prepared& prepared) const;
+  bool admit_at_once(const Request& request, const Prepared& prepared, base::Now now);
+  void decide_plainly(const Request& request, const Prepared& prepared, base::Now now,
+                      Decision& decision);
 
   // verdict.cpp
   void decide_fully(const Case& c);
@@ -90,6 +93,7 @@ class Worker final : public Decider {
   void try_one(const Case& c, Attempt& attempt, bool is_lost);
   void settle(const Case& c, Attempt& attempt, limit::Outcome outcome);
   bool wait_for_verdicts(const Case& c, std::span<Attempt> attempts);
+  bool may_hold(const Case& c);
   bool begin_wait(const Case& c, std::optional<WaitId> wait);
   void refund(const Case& c, Attempt& attempt);
 
@@ -101,8 +105,8 @@ class Worker final : public Decider {
   void refuse_as_limited(const Case& c, config::Action action, uint32_t quota, base::Duration wait);
   void start_reply(const Case& c);
   void strike(const Case& c, uint32_t rule, limit::Outcome::Source source);
-  void count(const Case& c);
-  void sample_client(const Case& c);
+  void count(const Request& request, const Prepared& prepared, Verdict verdict);
+  void sample_client(const Prepared& prepared, Verdict verdict);
   void log_refusal(const Case& c, std::string_view rule);
   void report(const Case& c, std::string_view rule, std::span<const Attempt> attempts);
   void show_observer(const Case& c, std::string_view rule, std::span<const Attempt> attempts);

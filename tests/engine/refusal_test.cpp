@@ -173,6 +173,19 @@ TEST_F(Wire, AmbiguousFramingGets400AndAnOversizedHead431) {
       400);
 }
 
+TEST_F(Wire, BrokenChunkGetsOneResponseWhateverWaitsForIt) {
+  const Bytes head =
+      "POST / HTTP/1.1\r\nHost: a\r\nUpgrade: x\r\nTransfer-Encoding: chunked\r\n\r\n";
+  load("response: {on_allowed: true}\nrules: [{name: r, limit: 9/s, charge_on_status: 401}]");
+  EXPECT_EQ(connect().exchange(head + "zz\r\n"), 400);
+
+  Talk& answered_early = connect();
+  EXPECT_EQ(answered_early.exchange(head), 200);
+  answered_early.send("zz\r\n");
+  EXPECT_EQ(occurrences(answered_early.client.received, "HTTP/1.1 "), 1);
+  EXPECT_TRUE(answered_early.client.got_reset && answered_early.server.got_reset);
+}
+
 TEST_F(Wire, LeakyBucketHoldsRequestsAndReleasesThemEvenly) {
   load("rules: [{name: r, algorithm: leaky_bucket, limit: 5/s, queue: 3}]");
   std::vector<Talk*> talks;

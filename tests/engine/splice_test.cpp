@@ -58,6 +58,25 @@ TEST_F(Wire, RefusalKeepsTheConnectionForOtherKeys) {
   EXPECT_TRUE(talk.server.got_fin && talk.client.got_fin);
 }
 
+TEST_F(Wire, InsertedReplyPassesPawsAfterARepeatedSynAck) {
+  load(keeping + Bytes(one_a_minute));
+  connect().exchange();
+  Talk& talk = prepare();
+  talk.send({}, syn);
+  talk.respond_again(talk.respond({}, syn | ack));
+  EXPECT_EQ(talk.exchange(), 429);
+}
+
+TEST_F(Wire, InsertedReplyIsNotSentAgainToAClientThatHasReset) {
+  load(keeping + Bytes(one_a_minute));
+  Talk& talk = connect();
+  talk.exchange();
+  talk.send(get());
+  talk.send({}, rst);
+  wait(2s);
+  EXPECT_EQ(count(Event::reply_resent), 0);
+}
+
 TEST_F(Wire, LostInsertedReplyIsSentAgainByTheEngine) {
   load(keeping + Bytes(one_a_minute));
   Talk& talk = connect();

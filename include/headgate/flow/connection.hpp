@@ -78,6 +78,11 @@ struct alignas(64) Connection {
   static constexpr unsigned max_head_depth = 8;
   static constexpr unsigned max_awaited = 255;
 
+  /// Both directions are read as HTTP from a known place, and nothing is held or spliced.
+  [[nodiscard]] bool is_ordinary() const {
+    return phase == Phase::http && anchor == none && server_seen && !picked_up && !responses_lost &&
+           !journal_lost;
+  }
   [[nodiscard]] bool backend_gone() const { return phase >= Phase::replied; }
   [[nodiscard]] bool follows_responses() const { return server_seen && !responses_lost; }
   /// The server's window is never wider than this.

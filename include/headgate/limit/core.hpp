@@ -50,7 +50,13 @@ class Core {
   }
 
   /// Charges `cost`, which is at least 1, if the key has that much.
-  Outcome reserve(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
+  Outcome reserve(const Quota& quota, const Key& key, uint32_t cost, base::Now now) {
+    if (take_at_once(quota, key.hash, cost, now)) return {.source = Outcome::Source::host};
+    return reserve_slowly(quota, key, cost, now);
+  }
+  // The two halves of reserve(). The first makes most admissions, and otherwise changes nothing.
+  bool take_at_once(const Quota& quota, uint64_t hash, uint32_t cost, base::Now now);
+  Outcome reserve_slowly(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
   /// Undoes an admission, with the arguments that made it. Does nothing for other outcomes.
   void refund(const Quota& quota, const Key& key, uint32_t cost, base::Now now, Outcome outcome);
 
@@ -156,27 +162,29 @@ class Core {
   uint32_t clears_seen_ = 0;
 };
 
-inline Outcome Core::reserve(const Quota& quota, const Key& key, uint32_t cost, base::Now now) {
+inline bool Core::take_at_once(const Quota& quota, uint64_t hash, uint32_t cost, base::Now now) {
   const int64_t now_ns = now.mono.time_since_epoch().count();
-  Slot* slot = occupied_.empty() ? nullptr : &slot_for(key.hash);
-  if (slot == nullptr || slot->hash != key.hash) {
-    if (quota.plain && reserve_plain(quota, key.hash, cost, now_ns)) {
-      return {.source = Outcome::Source::host};
-    }
-  } else if (slot->quota == quota.index && now_ns < slot->expires_ns) [[likely]] {
-    if (slot->tokens >= int64_t{cost}) [[likely]] {
-      slot->tokens -= static_cast<int32_t>(cost);
-      // Unsigned, since a clock that is far behind may wrap it; that errs toward refusing.
-      const auto at = static_cast<int64_t>(static_cast<uint64_t>(now_ns - slot->expires_ns) *
-                                           static_cast<uint64_t>(quota.lease_count));
-      slot->mark = std::max(slot->mark, std::min<int64_t>(at, 0)) + cost * quota.lease_period;
-      return {.source = Outcome::Source::host};
-    }
-    if (slot->refuses(cost, now_ns)) {
-      return {base::Duration(slot->mark - now_ns), Outcome::Status::refused, slot->source};
-    }
+  Slot* slot = occupied_.empty() ? nullptr : &slot_for(hash);
+  if (slot == nullptr || slot->hash != hash) {
+    return quota.plain && reserve_plain(quota, hash, cost, now_ns);
   }
-  return decide({&quota, key, cost}, now, false);
+  if (slot->quota != quota.index || now_ns >= slot->expires_ns || slot->tokens < int64_t{cost}) {
+    return false;
+  }
+  slot->tokens -= static_cast<int32_t>(cost);
+  // Unsigned, since a clock that is far behind may wrap it; that errs toward refusing.
+  const auto at = static_cast<int64_t>(static_cast<uint64_t>(now_ns - slot->expires_ns) *
+                                       static_cast<uint64_t>(quota.lease_count));
+  slot->mark = std::max(slot->mark, std::min<int64_t>(at, 0)) + cost * quota.lease_period;
+  return true;
+}
+
+inline Outcome Core::reserve_slowly(const Quota& quota, const Key& key, uint32_t cost,
+                                    base::Now now) {
+  if (!known_refusal(quota, key.hash, cost, now)) return decide({&quota, key, cost}, now, false);
+  const Slot& note = slot_for(key.hash);
+  return {base::Duration(note.mark) - now.mono.time_since_epoch(), Outcome::Status::refused,
+          note.source};
 }
 
 /// Admits a key that is in its first line and is not hot. False leaves the matter to decide().

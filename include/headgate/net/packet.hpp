@@ -54,6 +54,10 @@ struct Packet {
 
   [[nodiscard]] bool has_ports() const { return kind >= Kind::udp; }
   [[nodiscard]] bool has(uint8_t flag) const { return (flags & flag) != 0; }
+  /// ACK is set, and no flag that opens, ends or interrupts a stream.
+  [[nodiscard]] bool only_acknowledges() const {
+    return (flags & (tcp::ack | tcp::syn | tcp::fin | tcp::rst | tcp::urg)) == tcp::ack;
+  }
   [[nodiscard]] uint16_t window() const { return base::load_be16(transport() + 14); }
   [[nodiscard]] uint32_t data_end() const { return seq + payload_size; }
   /// Past the data and a FIN.

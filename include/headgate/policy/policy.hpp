@@ -87,8 +87,9 @@ class Decider {
   }
   [[nodiscard]] Block block(base::Address source, base::Now now) const;
 
-  /// Changes and counts nothing. Ignores `cookie`, `proven` and `may_hold`.
-  void prepare(const Request& request, Prepared& prepared);
+  /// Fills one of `prepared` for each request of a burst. Changes and counts nothing. Ignores
+  /// `cookie`, `proven` and `may_hold`.
+  void prepare(std::span<const Request> requests, Prepared* prepared);
   void decide(const Request& request, const Prepared& prepared, base::Now now, Decision& decision);
   Decision decide(const Request& request, base::Now now);
 

@@ -63,8 +63,7 @@ void decide_requests(benchmark::State& state, PolicyLoad load) {
        first = (first + policy_burst) % policy_keys) {
     now.mono += std::chrono::microseconds(4);
     decider.refresh(now);
-    for (size_t at = 0; at < policy_burst; ++at)
-      decider.prepare(requests[first + at], prepared[at]);
+    decider.prepare({&requests[first], policy_burst}, prepared.data());
     for (size_t at = 0; at < policy_burst; ++at)
       decider.decide(requests[first + at], prepared[at], now, decision);
   }
