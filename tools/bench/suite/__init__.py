@@ -1,0 +1,1 @@
+"""The benchmark that tools/benchmark runs. `cases` says what it measures."""
