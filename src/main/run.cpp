@@ -2,6 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include <csignal>
+#include <future>
 #include <mutex>
 
 #include "commands.hpp"
@@ -54,17 +55,41 @@ void log_ready(const config::Config& config, const control::WireReport& wire) {
                wire.workers.size(), config.rules.size(), config.control_socket);
 }
 
+/// Reloads beside the main loop, because thousands of regular expressions take longer to compile
+/// than systemd's watchdog waits. Signals that come meanwhile lead to one more reload.
+class HangUps {
+ public:
+  explicit HangUps(control::Controller& controller) : controller_(controller) {}
+
+  void tick(bool signalled) {
+    wanted_ |= signalled;
+    if (!wanted_ || is_reloading()) return;
+    wanted_ = false;
+    reload_ = std::async(std::launch::async, [this] { controller_.hang_up(); });
+  }
+
+ private:
+  [[nodiscard]] bool is_reloading() const {
+    return reload_.valid() && reload_.wait_for(base::Duration{}) != std::future_status::ready;
+  }
+
+  control::Controller& controller_;
+  bool wanted_ = false;
+  std::future<void> reload_;  // Its destructor waits.
+};
+
 /// Returns when told to stop.
 void serve(const sigset_t& signals, control::Controller& controller,
            const std::function<void()>& tick_wire) {
   main::ServiceManager service_manager;
+  HangUps hang_ups(controller);
   for (;;) {
     const int number = sigtimedwait(&signals, nullptr, &tick_interval);
     if (number == SIGINT || number == SIGTERM) {
       spdlog::info("{}: stopping", number == SIGINT ? "SIGINT" : "SIGTERM");
       return;
     }
-    if (number == SIGHUP) controller.hang_up();
+    hang_ups.tick(number == SIGHUP);
     controller.tick();
     tick_wire();
     service_manager.feed_watchdog(std::chrono::steady_clock::now());

@@ -153,3 +153,22 @@ def test_systemd_hears_of_start_watchdog_reload_and_stop(lab, cleanup):
     assert appliance.process.wait() == 0
     appliance.kill()
     assert not appliance.socket_path.exists()
+
+
+def test_the_watchdog_is_fed_through_a_slow_reload(lab, cleanup):
+    systemd = cleanup.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    systemd.bind(str(lab.folder / "notify"))
+    systemd.settimeout(5)
+    appliance = lab.start(
+        TWO_AN_HOUR, env={"NOTIFY_SOCKET": systemd.getsockname(), "WATCHDOG_USEC": "400000"})
+    text = appliance.config_path.read_text()
+    appliance.config_path.unlink()
+    os.mkfifo(appliance.config_path)  # The reload lasts until the test has written the file.
+
+    appliance.process.signal(signal.SIGHUP)
+    while not systemd.recv(999).startswith(b"RELOADING=1"):
+        pass
+    with open(appliance.config_path, "w") as file:
+        assert [systemd.recv(999) for _ in range(3)] == [b"WATCHDOG=1"] * 3
+        file.write(text)
+    appliance.wait_for_stats(lambda stats: stats["reloads"]["succeeded"] == 1, "the reload")
