@@ -34,6 +34,23 @@ void refuse_if_in_file(const config::Config& config, const std::string& key) {
   }
 }
 
+/// An unknown key has no count of its own, which would pass for a client with its whole quota.
+void note_if_counted_by_address(const config::Config& config, const std::string& rule_name,
+                                const std::string& key, const policy::PlanSource& stored_plans,
+                                Json& notes) {
+  const auto rule = std::ranges::find(config.rules, rule_name, &config::Rule::name);
+  if (rule == config.rules.end() || rule->limit || rule->key.size() != 1) return;
+  const bool by_address = config.plans.default_plan
+                              ? config.plans.count_unknown_by == config::Plans::CountUnknownBy::ip
+                              : rule->missing_key == config::MissingKey::ip;
+  const bool is_address = key.starts_with("ip:") || base::parse_address(key);
+  if (!by_address || is_address || config.plans.keys.contains(key)) return;
+  const auto stored = stored_plans ? stored_plans(key) : std::nullopt;
+  if (stored && has_plan(config, *stored)) return;
+  notes.push_back(
+      "This key is unknown, so its requests are counted by address. Give ip:ADDRESS in its place.");
+}
+
 }  // namespace
 
 Json key_state_json(const policy::KeyState& state) {
@@ -68,8 +85,11 @@ policy::PlanSource plans_from(redis::Sync& sync, Json& notes) {
 
 Json run_show(const policy::Policy& policy, redis::Sync& sync, const Fields& fields) {
   Json notes = Json::array();
-  Json result = key_state_json(policy.show(fields.text("rule"), fields.text("key"),
-                                           base::read_clocks(), plans_from(sync, notes)));
+  const std::string rule = fields.text("rule");
+  const std::string key = fields.text("key");
+  const policy::PlanSource plans = plans_from(sync, notes);
+  Json result = key_state_json(policy.show(rule, key, base::read_clocks(), plans));
+  note_if_counted_by_address(*policy.config(), rule, key, plans, notes);
   result["notes"] = notes;
   return result;
 }
@@ -90,7 +110,9 @@ Json run_clear(policy::Policy& policy, redis::Sync& sync, const Fields& fields, 
   spdlog::info("uid {}: clear {} {}{}", caller, base::printable(state.rule), state.key,
                redis_error.empty() ? "" : ", on this host only");
   if (!redis_error.empty()) throw base::Failure("cleared on this host only: " + redis_error);
-  return {{"rule", state.rule}, {"key", state.key}, {"cleared", true}};
+  Json notes = Json::array();
+  note_if_counted_by_address(*policy.config(), rule, key, plans_from(sync, notes), notes);
+  return {{"rule", state.rule}, {"key", state.key}, {"cleared", true}, {"notes", notes}};
 }
 
 Json run_plan_set(const config::Config& config, redis::Sync& sync, const Fields& fields,

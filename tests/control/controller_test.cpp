@@ -93,6 +93,27 @@ TEST_F(Controlled, ClearFreesAKeyAndLogsTheCallerButNotTheKey) {
   EXPECT_EQ((log.str() + cleared).find("secret-key"), std::string::npos);
 }
 
+TEST_F(Controlled, ShowAndClearSayWhenAnUnknownKeyIsCountedByAddress) {
+  const auto file = [](const std::string& plans) {
+    return "rules: [{name: api, key: 'header:X-Key', limit: plan}]\n"
+           "plans: {limits: {free: 2/h}, keys: {known: free}" +
+           plans + "}";
+  };
+  const auto key = [](const char* text) { return Json{{"rule", "api"}, {"key", text}}; };
+  start(file(", default: free"));
+  EXPECT_EQ(admitted(3), 2);
+  expect_parts(ctl::show_text(ask("show", key("secret-key"))), {"ip:ADDRESS"});
+  expect_parts(ctl::clear_text(ask("clear", key("secret-key"))), {"ip:ADDRESS"});
+  EXPECT_EQ(admitted(1), 0);
+  EXPECT_TRUE(ask("show", key("known")).at("notes").empty());
+  EXPECT_TRUE(ask("clear", key("ip:192.0.2.7")).at("notes").empty());
+  EXPECT_EQ(admitted(1), 1);
+
+  write(file(", default: free, count_unknown_by: key"));
+  ask("reload");
+  EXPECT_TRUE(ask("show", key("secret-key")).at("notes").empty());
+}
+
 TEST_F(Controlled, ExplainNamesEveryRuleMetAndChargesNothing) {
   start(R"(
 plans: {limits: {paid: 5/h}, keys: {secret-key: paid}}

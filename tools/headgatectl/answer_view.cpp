@@ -62,8 +62,8 @@ std::string show_text(const Json& result) {
 }
 
 std::string clear_text(const Json& result) {
-  return fmt::format("Cleared {} under rule {}.\n", safe(result.at("key")),
-                     safe(result.at("rule")));
+  return fmt::format("Cleared {} under rule {}.\n{}", safe(result.at("key")),
+                     safe(result.at("rule")), notes_text(result));
 }
 
 std::string explain_text(const Json& result) {
