@@ -1,6 +1,7 @@
 #include "headgate/dpdk/interface_claim.hpp"
 
 #include <fmt/core.h>
+#include <pwd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -11,6 +12,16 @@
 #include "headgate/base/error.hpp"
 
 namespace headgate::dpdk {
+namespace {
+
+/// Root, this user, or the user that headgate.service runs as.
+bool may_run_headgate(uid_t user) {
+  if (user == 0 || user == geteuid()) return true;
+  const passwd* service = getpwnam("headgate");
+  return service != nullptr && user == service->pw_uid;
+}
+
+}  // namespace
 
 // The claim is an abstract socket: it belongs to the network namespace, as the interface does, and
 // it ends with its process.
@@ -35,7 +46,7 @@ base::Descriptor claim(const Interface& interface) {
   const bool known = connect(own.get(), address, length) == 0 &&
                      getsockopt(own.get(), SOL_SOCKET, SO_PEERCRED, &holder, &size) == 0;
   // Anyone can take an abstract name, so a stranger's must not keep the appliance from starting.
-  if (!known || (holder.uid != 0 && holder.uid != geteuid())) return {};
+  if (!known || !may_run_headgate(holder.uid)) return {};
   throw base::Failure(fmt::format("{} is in use by another Headgate (process {}); stop that first",
                                   interface.name(), holder.pid));
 }
