@@ -60,6 +60,8 @@ Json drops_json(const WireReport& wire) {
 Json events_json(const policy::Stats& policy, const WireReport& wire) {
   Json events = sum_by_reason(wire, &engine::Stats::events);
   for (const policy::NamedCount& event : policy.events) add_count(events, event.name, event.value);
+  add_count(events, "buffer_shortage",
+            wire.outside.buffer_shortages + wire.inside.buffer_shortages);
   for (const dpdk::WorkerReport& worker : wire.workers) {
     add_count(events, "buffer_shortage", worker.buffer_shortages);
   }

@@ -15,6 +15,7 @@
 #include <fstream>
 #include <memory>
 #include <set>
+#include <sstream>
 
 #include "headgate/base/address.hpp"
 
@@ -109,6 +110,20 @@ unsigned Interface::mtu() const { return ask(socket_, name_, SIOCGIFMTU).ifr_mtu
 std::string Interface::driver() const {
   const auto info = ask_ethtool<ethtool_drvinfo>(socket_, name_, ETHTOOL_GDRVINFO);
   return info ? info->driver : "unknown";
+}
+
+std::optional<uint64_t> Interface::transmit_drops() const {
+  constexpr int drop_column = 12;  // Eight are for receiving; then bytes, packets, errors, drops.
+  std::ifstream table("/proc/self/net/dev");
+  for (std::string line; std::getline(table, line);) {
+    std::istringstream columns(line);
+    std::string name;
+    if (!std::getline(columns >> std::ws, name, ':') || name != name_) continue;
+    uint64_t value = 0;
+    for (int column = 0; column < drop_column; ++column) columns >> value;
+    return value;
+  }
+  return {};
 }
 
 Interface::Queues Interface::queues() const {

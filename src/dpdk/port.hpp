@@ -57,6 +57,10 @@ class Port {
   virtual bool set_link(bool up) = 0;
   /// Frames lost so far before a worker saw them.
   virtual uint64_t missed() = 0;
+  /// Frames that a transmit queue took, and that were then dropped.
+  virtual uint64_t unsent() { return 0; }
+  /// How often a received frame had to stay in its queue for want of a buffer.
+  [[nodiscard]] virtual uint64_t buffer_shortages() const { return 0; }
   /// True once it can never carry a frame again, though a new process could open it.
   [[nodiscard]] virtual bool was_replaced() const { return false; }
 

@@ -72,7 +72,9 @@ PortReport PortPair::report(net::Side side) const {
   return {.name = asked.named.name,
           .driver = drivers.at(static_cast<size_t>(asked.named.kind)),
           .link_up = asked.port->has_link(),
-          .rx_missed = asked.port->missed()};
+          .rx_missed = asked.port->missed(),
+          .tx_dropped = asked.port->unsent(),
+          .buffer_shortages = asked.port->buffer_shortages()};
 }
 
 }  // namespace headgate::dpdk

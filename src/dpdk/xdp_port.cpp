@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include "device_port.hpp"
 
@@ -94,6 +95,23 @@ uint64_t XdpPort::missed() {
     socklen_t size = sizeof stats;
     getsockopt(fd, SOL_XDP, XDP_STATISTICS, &stats, &size);
     total += stats.rx_dropped + stats.rx_ring_full;
+  }
+  return total;
+}
+
+/// The kernel completes a frame that it could not send like any other, as when there is no link.
+uint64_t XdpPort::unsent() {
+  const uint64_t drops = interface_.transmit_drops().value_or(earlier_drops_);
+  // Some drivers start their counts anew when they are reset.
+  unsent_ += drops - std::min(drops, std::exchange(earlier_drops_, drops));
+  return unsent_;
+}
+
+uint64_t XdpPort::buffer_shortages() const {
+  uint64_t total = 0;
+  for (const Queue& queue : receive_queues_) {
+    rte_eth_stats stats{};
+    if (queue.index == 0 && rte_eth_stats_get(queue.device, &stats) == 0) total += stats.rx_nombuf;
   }
   return total;
 }

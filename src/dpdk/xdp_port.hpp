@@ -20,6 +20,8 @@ class XdpPort final : public InterfacePort {
   XdpPort(const PortSetup& setup, net::Side side, XdpHooks& hooks);
 
   uint64_t missed() override;
+  uint64_t unsent() override;
+  [[nodiscard]] uint64_t buffer_shortages() const override;
 
  private:
   void open_device(const PortSetup& setup, const std::string& description, uint16_t queues);
@@ -27,6 +29,8 @@ class XdpPort final : public InterfacePort {
 
   std::vector<int> sockets_;  // The driver owns them.
   unsigned retries_ = 0;
+  uint64_t earlier_drops_ = interface_.transmit_drops().value_or(0);
+  uint64_t unsent_ = 0;
 };
 
 }  // namespace headgate::dpdk

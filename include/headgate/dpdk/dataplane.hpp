@@ -27,9 +27,10 @@ struct PortReport {
   uint64_t rx_bytes = 0;
   uint64_t tx_packets = 0;
   uint64_t tx_bytes = 0;
-  uint64_t rx_missed = 0;     ///< Lost before a worker saw them: a full queue, or no buffer.
-  uint64_t rx_oversized = 0;  ///< Longer than the MTU allows.
-  uint64_t tx_dropped = 0;    ///< The port would not take them.
+  uint64_t rx_missed = 0;         ///< Lost before a worker saw them: a full queue, or no buffer.
+  uint64_t rx_oversized = 0;      ///< Longer than the MTU allows.
+  uint64_t tx_dropped = 0;        ///< The port would not take them.
+  uint64_t buffer_shortages = 0;  ///< Times that a frame stayed in its queue for want of a buffer.
 };
 
 struct WorkerReport {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -24,6 +25,8 @@ class Interface {
   [[nodiscard]] bool has_link() const;
   [[nodiscard]] unsigned mtu() const;
   [[nodiscard]] std::string driver() const;
+  /// The frames that the kernel has dropped on their way out of it. None once it is gone.
+  [[nodiscard]] std::optional<uint64_t> transmit_drops() const;
 
   struct Queues {
     unsigned receive = 1;

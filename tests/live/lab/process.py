@@ -35,6 +35,10 @@ class Process:
     def log(self):
         return self._log_path.read_text(errors="replace")
 
+    def resident_kib(self):
+        with open(f"/proc/{self.pid}/status") as status:
+            return next(int(line.split()[1]) for line in status if line.startswith("VmRSS:"))
+
     def signal(self, number):
         self._child.send_signal(number)
 
