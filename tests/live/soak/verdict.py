@@ -1,0 +1,151 @@
+"""Holds the readings of a soak against what Headgate promises."""
+
+import collections
+import dataclasses
+
+from .sites import BURST, RATE, WORKERS, Reading
+from .traffic import HABITS
+
+# At rest, each worker may hold 32 spare buffers, and each queue a burst that was sent.
+KEPT_BUFFERS = WORKERS * 32 + 4 * 32
+MEMORY_GROWTH_KIB = 2048
+WARM_UP_ROUNDS = 2
+
+
+@dataclasses.dataclass
+class Round:
+    """What one site did between two rests."""
+    before: Reading
+    after: Reading
+    seconds: float
+    # If the process was killed: the time by which the next one had started.
+    restarted: float | None = None
+
+    def counted(self, *path):
+        """How far a counter rose. A killed process takes its counts with it."""
+        def value(stats):
+            for name in path:
+                stats = stats[name]
+            return stats
+        return value(self.after.stats) - (0 if self.restarted else value(self.before.stats))
+
+    @property
+    def admitted(self):
+        return self.counted("requests", "allowed") + self.counted("requests", "delayed")
+
+    @property
+    def served(self):
+        """By nginx, in cleartext."""
+        hidden = {exchange.number for exchange in self.after.exchanges if exchange.rule == "tls"}
+        return sum(number not in hidden for number in self.after.served)
+
+
+class Verdict:
+    def __init__(self):
+        self.passed = True
+
+    def check(self, holds, text, examples=()):
+        self.passed &= bool(holds)
+        print(f"  {'ok    ' if holds else 'FAILED'}  {text}")
+        for example in examples[:5]:
+            print(f"            {example}")
+
+    def judge_site(self, site, rounds):
+        print(f"\n{site.name}")
+        exchanges = [exchange for each in rounds for exchange in each.after.exchanges]
+        self._variety(site, rounds, exchanges)
+        self._bytes(exchanges)
+        self._answers(rounds, exchanges)
+        self._counts([each for each in rounds if not each.restarted])
+        for each in rounds:
+            if each.restarted:
+                self._crash(each)
+        self._resources(rounds)
+
+    def _variety(self, site, rounds, exchanges):
+        kinds = {exchange.kind for exchange in exchanges if exchange.status in (200, 201)}
+        hosts = collections.Counter(site.connections)
+        delayed, refused = (sum(each.counted("requests", name) for each in rounds)
+                            for name in ("delayed", "refused"))
+        lost = site.lost_before_the_appliance()
+        self.check(kinds == {habit.kind for habit in HABITS} and len(hosts) == 2
+                   and delayed and refused and lost and any(each.in_chunks for each in exchanges),
+                   f"traffic: {len(exchanges)} requests on {hosts.total()} connections, "
+                   f"{delayed} delayed, {refused} refused; {lost} segments lost before the "
+                   "appliance")
+        if site.changes_streams:
+            added, kept = (sum(each.counted("events", name) for each in rounds)
+                           for name in ("quota_headers_added", "reply_kept_connection"))
+            seen = sum(exchange.has_quota and exchange.status != 429 for exchange in exchanges)
+            self.check(kept and 0 < added == seen, f"changed streams: {added} responses were given "
+                       f"quota headers, clients saw {seen}; {kept} refusals kept their connection")
+
+    def _bytes(self, exchanges):
+        corrupt = [exchange for exchange in exchanges if exchange.corrupt]
+        down, up = (sum(exchange.size for exchange in exchanges if exchange.status == status) / 1e6
+                    for status in (200, 201))
+        self.check(not corrupt, f"bodies: {len(corrupt)} corrupt in {down:.0f} MB down and "
+                   f"{up:.0f} MB up", corrupt)
+
+    def _answers(self, rounds, exchanges):
+        # A crash takes with it the replies that were still owed, whose backends are already reset.
+        excused = {exchange.number for each in rounds if each.restarted
+                   for exchange in each.after.exchanges
+                   if exchange.kind == "limited" and exchange.error}
+        wrong = [exchange for exchange in exchanges if exchange.number not in excused and (
+            exchange.error or exchange.status not in (
+                (200, 201, 429, None) if exchange.kind == "limited" else (200, 201))
+            or exchange.status == 429 and exchange.rule == "open")]
+        self.check(not wrong, f"answers: {len(wrong)} broken or wrongly refused, apart from "
+                   f"{len(excused)} of limited clients in the round of a crash", wrong)
+
+        logged = collections.Counter(number for each in rounds for number in each.after.served)
+        odd = [exchange for exchange in exchanges if not exchange.error
+               and logged[exchange.number] != (exchange.status in (200, 201))]
+        self.check(not odd, f"nginx's log: {len(odd)} requests that it shows otherwise than their "
+                   "client saw them", odd)
+
+    def _counts(self, rounds):
+        def told(each):
+            return sum(exchange.status == 429 for exchange in each.after.exchanges)
+
+        for name, ours, theirs, witness in [
+            ("admitted", lambda each: each.admitted, lambda each: each.served, "nginx served"),
+            ("refused", lambda each: each.counted("requests", "refused"), told, "clients saw"),
+        ]:
+            pairs = [(ours(each), theirs(each)) for each in rounds]
+            unequal = [pair for pair in pairs if pair[0] != pair[1]]
+            self.check(not unequal, f"counts in {len(rounds)} rounds without a crash: {name} "
+                       f"{sum(map(ours, rounds))}, {witness} {sum(map(theirs, rounds))}", unequal)
+
+    def _crash(self, each):
+        # The old process or the bypass may have carried whatever was sent before the restart.
+        early = sum(exchange.began < each.restarted for exchange in each.after.exchanges
+                    if exchange.rule != "tls")
+        missing = each.served - each.admitted
+        self.check(missing <= early and each.admitted > 0,
+                   f"the crash's round: nginx served {each.served}, the new process admitted "
+                   f"{each.admitted}; the other {missing} are among the {early} sent before it ran")
+
+    def _resources(self, rounds):
+        at_start = rounds[0].before.stats["tables"]["buffers"]["used"]
+        most = max(each.after.stats["tables"]["buffers"]["used"] for each in rounds)
+        self.check(most <= at_start + KEPT_BUFFERS,
+                   f"buffers in use at rest: {at_start} at the start, at most {most} later")
+        kib = [each.after.resident_kib for each in rounds[WARM_UP_ROUNDS - 1:]]
+        self.check(max(kib) <= kib[0] + MEMORY_GROWTH_KIB,
+                   f"resident memory: {kib[0]} KiB after round {WARM_UP_ROUNDS}, at most "
+                   f"{max(kib)} later, {kib[-1]} at the end")
+
+    def judge_fleet(self, rounds_by_site):
+        print("\nboth")
+        calm = [both for both in zip(*rounds_by_site) if not any(each.restarted for each in both)]
+        seconds = sum(both[0].seconds for both in calm)
+        for scope in ("global", "exact"):
+            admitted = sum(exchange.rule == scope and exchange.status in (200, 201)
+                           for both in calm for each in both for exchange in each.after.exchanges)
+            # In each round the bucket may start full, and so may each host's when Redis is down.
+            bound = round(RATE * seconds) + 3 * BURST * len(calm)
+            self.check(0 < admitted <= bound,
+                       f"{scope} limit of {RATE}/s in the {seconds:.0f} s of rounds without a "
+                       f"crash: {admitted} admitted, of at most {bound}")
