@@ -60,6 +60,7 @@ constexpr Metric exported[] = {
     {"redis_keys_synced_total", "redis/keys_synced", "Keys reconciled for global rules."},
     {"redis_exact_calls_total", "redis/exact_calls", "Requests decided for exact rules."},
     {"redis_plan_lookups_total", "redis/plan_lookups", "Plans looked up."},
+    {"redis_notices_total", "redis/notices/{event=sent|dropped|heard}", "Notices of spent keys."},
     {"redis_errors_total", "redis/errors", "Failed connections, time-outs and error replies."},
     {"redis_outages_total", "redis/outages", "Times that Redis was lost."},
     {"reloads_total", "reloads/{result=succeeded|failed}", "Reloads, by result."},

@@ -115,6 +115,10 @@ Json redis_json(const redis::Health& redis) {
           {"keys_synced", redis.keys},
           {"exact_calls", redis.exact_calls},
           {"plan_lookups", redis.plan_lookups},
+          {"notices",
+           {{"sent", redis.notices_sent},
+            {"dropped", redis.notices_dropped},
+            {"heard", redis.notices_heard}}},
           {"errors", redis.errors},
           {"outages", redis.outages},
           {"last_error", text_or_null(redis.last_error)}};

@@ -216,6 +216,10 @@ Outcome Account::decide(const Question& question, bool store_failed, Events& eve
         return {base::Duration(outage_wait_ns), Status::refused, Source::outage};
       }
     }
+    // The answer to a call in flight may be older than the notice, and would replace it.
+    if (scope == base::Scope::global && share_ != nullptr && share_->serial == 0) {
+      if (const auto notice = ledger_.notices.take(share_->name)) heed(*notice);
+    }
     divide_by(alone ? link.hosts.load(std::memory_order_relaxed) : 1);
     if (const int64_t spent_ns = spent_for_ns(cost); spent_ns > 0) return refuse(spent_ns);
     if (scope == base::Scope::exact && !alone) return {.status = Status::ask};

@@ -89,6 +89,7 @@ class Account {
   [[nodiscard]] int64_t share_left() const;
   void record(int64_t tokens, int64_t at_ns);
   void schedule();
+  void heed(const Notice& notice);
 
   Ledger& ledger_;
   base::Now now_;

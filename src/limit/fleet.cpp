@@ -16,22 +16,46 @@ namespace {
 constexpr base::Duration urgent_gap = std::chrono::milliseconds(2);
 constexpr base::Duration urgent_credit = 16 * urgent_gap;
 
-/// The store read its clock between the making of the call and now. The offset moves only as far as
-/// it must to agree with that, so it settles within the shortest round trip and then stands still.
-void learn_clock(Link& link, const Call& call, const Answer& answer, base::Now now) {
-  auto& offset = link.offset_ns[group_of(call.name)];
-  const int64_t known_ns = link.offset_for(call.name, now);
-  const int64_t least_ns = answer.now_us * 1000 - to_ns(now);
-  int64_t best_ns = std::max(known_ns, least_ns);
-  if (call.op != Call::Op::refund) {  // Which does not say when it was made.
-    best_ns =
-        std::min(best_ns, std::max(answer.now_us * 1000 + 999 - call.origin.made_ns, least_ns));
-  }
-  if (offset.load(std::memory_order_relaxed) == Link::unknown) {
+/// A key that admits again sooner than this is not worth telling every host about.
+constexpr int64_t least_notice_ns = 1'000'000'000;
+
+bool is_time(int64_t store_us) {
+  return store_us > 0 && store_us <= std::numeric_limits<int64_t>::max() / 2000;
+}
+
+/// The offset of a group's clock lies between two bounds. It moves only as far as it must to agree
+/// with them, so it settles within the shortest round trip and then stands still.
+void bound_offset(Link& link, unsigned group, int64_t least_ns, int64_t most_ns, base::Now now) {
+  auto& offset = link.offset_ns[group];
+  const int64_t known_ns = offset.load(std::memory_order_relaxed);
+  const int64_t best_ns = std::clamp(known_ns == Link::unknown ? now.unix_offset.count() : known_ns,
+                                     least_ns, std::max(least_ns, most_ns));
+  if (known_ns == Link::unknown) {
     for (auto& each : link.offset_ns) each.store(best_ns, std::memory_order_relaxed);
   } else if (best_ns != known_ns) {
     offset.store(best_ns, std::memory_order_relaxed);
   }
+}
+
+/// The store read its clock between the making of the call and now.
+void learn_clock(Link& link, const Call& call, const Answer& answer, base::Now now) {
+  const int64_t store_ns = answer.now_us * 1000;
+  const int64_t most_ns = call.op == Call::Op::refund  // Which does not say when it was made.
+                              ? std::numeric_limits<int64_t>::max()
+                              : store_ns + 999 - call.origin.made_ns;
+  bound_offset(link, group_of(call.name), store_ns - to_ns(now), most_ns, now);
+}
+
+std::optional<Notice> notice_of(const Quota& quota, const Call& call, const Answer& answer,
+                                int64_t offset_ns) {
+  if (quota.spec.scope != base::Scope::global || call.use + call.earlier_use <= 0) {
+    return std::nullopt;
+  }
+  const auto cost = static_cast<int64_t>(quota.spec.cost);
+  const int64_t wait_ns = meter_of(quota, answer, offset_ns).wait_ns(cost);
+  if (wait_ns < least_notice_ns) return std::nullopt;
+  return Notice{call.name, answer.now_us, answer.now_us + wait_ns / 1000,
+                answer.a,  answer.b,      call.terms};
 }
 
 bool has_waiter(const Call& call) { return call.op == Call::Op::take || call.op == Call::Op::peek; }
@@ -154,16 +178,22 @@ size_t Fleet::take_exact(base::Now now, std::span<Call> calls) {
   return count;
 }
 
-void Fleet::answer(const Call& call, const Answer& answer, base::Now now) {
-  if (answer.now_us <= 0 || answer.now_us > std::numeric_limits<int64_t>::max() / 2000) {
-    return fail(call, now);
+std::optional<Notice> Fleet::answer(const Call& call, const Answer& answer, base::Now now) {
+  if (!is_time(answer.now_us)) {
+    fail(call, now);
+    return std::nullopt;
   }
   learn_clock(ledger_.link, call, answer, now);
-  if (call.origin.exact) return answer_exact(call, answer, now);
-  Account account = Account::find(ledger_, call.origin.hash, now);
-  if (account.share() != nullptr && account.share()->serial == call.origin.serial) {
-    account.end_call(call, answer);
+  if (call.origin.exact) {
+    answer_exact(call, answer, now);
+    return std::nullopt;
   }
+  Account account = Account::find(ledger_, call.origin.hash, now);
+  if (account.share() == nullptr || account.share()->serial != call.origin.serial) {
+    return std::nullopt;
+  }
+  account.end_call(call, answer);
+  return notice_of(ledger_.quotas[call.origin.quota], call, answer, account.meter().offset_ns);
 }
 
 void Fleet::answer_exact(const Call& call, const Answer& answer, base::Now now) {
@@ -188,6 +218,24 @@ void Fleet::fail(const Call& call, base::Now now) {
   Account account = Account::find(ledger_, call.origin.hash, now);
   if (account.share() != nullptr && account.share()->serial == call.origin.serial) {
     account.fail_call(call);
+  }
+}
+
+void Fleet::hear(const Notice& notice) {
+  if (is_time(notice.now_us) && notice.until_us > 0) {
+    ledger_.notices.post(notice);
+  } else {
+    ledger_.notices.take(notice.name);
+  }
+}
+
+void Fleet::hear_clock(uint64_t groups, int64_t store_ms, base::Instant asked_at, base::Now now) {
+  if (!is_time(store_ms) || !is_time(store_ms * 1000)) return;
+  const int64_t store_ns = store_ms * 1'000'000;
+  const int64_t most_ns = store_ns + 999'999 - asked_at.time_since_epoch().count();
+  for (unsigned group = 0; group < group_count; ++group) {
+    if ((groups >> group & 1) == 0) continue;
+    bound_offset(ledger_.link, group, store_ns - to_ns(now), most_ns, now);
   }
 }
 

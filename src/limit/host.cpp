@@ -1,7 +1,5 @@
 #include "headgate/limit/host.hpp"
 
-#include <algorithm>
-
 #include "account.hpp"
 #include "ledger.hpp"
 
@@ -32,20 +30,13 @@ bool Host::clear(uint64_t hash) {
 }
 
 Stats Host::stats(base::Now now) const {
-  // Keys are spread evenly, so the first lines stand for all, to within about 1% of the capacity.
-  const uint32_t sample = std::min<uint32_t>(ledger_->slots(), 1 << 15);
-  uint64_t live = 0;
-  for (uint32_t slot = 0; slot < sample; ++slot) {
-    if (ledger_->entry(slot).hash.load(std::memory_order_relaxed) == 0) continue;
-    live += Account(*ledger_, slot, now).memory() > 0 ? 1 : 0;
-  }
   const auto total = [&](Event event) {
     uint64_t sum = 0;
     for (const auto& worker : ledger_->workers) sum += worker->events[event].get();
     return sum;
   };
   return {.capacity = ledger_->capacity,
-          .keys = live * ledger_->slots() / sample,
+          .keys = ledger_->count_keys(now),
           .evictions = total(Event::eviction),
           .overflows = total(Event::overflow),
           .log_merges = ledger_->chunks.merges.load(std::memory_order_relaxed),

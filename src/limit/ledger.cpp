@@ -1,5 +1,6 @@
 #include "ledger.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <utility>
 
@@ -47,6 +48,8 @@ Ledger::Ledger(const Host::Options& options)
       lines(lines_for(options.keys)),
       shares(slots()),
       chunks(options.keys * 4 + 4096),
+      notices(options.keys),
+      first_used_(std::min(slots(), census_slots)),
       due_{SlotSet(slots()), SlotSet(slots()), SlotSet(slots())} {
   for (auto& offset : link.offset_ns) offset = Link::unknown;
   for (unsigned index = 0; index < options.workers; ++index) {
@@ -95,10 +98,35 @@ uint32_t Ledger::insert(uint64_t hash, const Quota& quota, base::Now now, Events
     const double memory = victim.memory();
     if (memory >= Account::must_keep || !victim.is(chosen)) continue;
     if (memory > 0) events[Event::eviction].add();
+    if (chosen == 0) note_first_use(slot);
     victim.replace(hash, quota);
     return slot;
   }
   return no_slot;
+}
+
+void Ledger::note_first_use(uint32_t slot) {
+  if (slots_used_.load(std::memory_order_relaxed) > first_used_.size()) return;
+  const uint32_t index = slots_used_.fetch_add(1, std::memory_order_relaxed);
+  if (index < first_used_.size()) first_used_[index].store(slot + 1, std::memory_order_relaxed);
+}
+
+uint64_t Ledger::count_keys(base::Now now) {
+  const auto remembers = [&](uint32_t slot) {
+    return entry(slot).hash.load(std::memory_order_relaxed) != 0 &&
+           Account(*this, slot, now).memory() > 0;
+  };
+  uint64_t keys = 0;
+  if (const uint32_t used = slots_used_.load(); used <= first_used_.size()) {
+    for (uint32_t index = 0; index < used; ++index) {
+      const uint32_t noted = first_used_[index].load(std::memory_order_relaxed);
+      keys += noted != 0 && remembers(noted - 1) ? 1 : 0;
+    }
+    return keys;
+  }
+  // Keys are spread evenly, so the first lines stand for all, to within about 1% of the capacity.
+  for (uint32_t slot = 0; slot < census_slots; ++slot) keys += remembers(slot) ? 1 : 0;
+  return keys * slots() / census_slots;
 }
 
 void Ledger::on_wake(std::function<void()> wake) {

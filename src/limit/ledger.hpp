@@ -12,6 +12,7 @@
 #include "headgate/base/table_memory.hpp"
 #include "headgate/limit/host.hpp"
 #include "log.hpp"
+#include "notice_board.hpp"
 #include "pool.hpp"
 #include "quotas.hpp"
 #include "slot_set.hpp"
@@ -115,6 +116,9 @@ class Ledger {
   /// Finds or makes an entry. `no_slot` if all that it could take must be kept.
   uint32_t insert(uint64_t hash, const Quota& quota, base::Now now, Events& events);
 
+  /// The entries that remember something. Exact until `census_slots` have been used.
+  uint64_t count_keys(base::Now now);
+
   void on_wake(std::function<void()> wake);
   void arm() { armed_.exchange(true); }
   void wake();
@@ -126,11 +130,17 @@ class Ledger {
   Chunks chunks;
   std::vector<std::unique_ptr<Worker>> workers;
   Link link;
+  NoticeBoard notices;
   std::atomic<uint32_t> clears{0};
 
  private:
-  uint32_t choose_victim(uint64_t hash, base::Now now);
+  static constexpr uint32_t census_slots = 1 << 15;
 
+  uint32_t choose_victim(uint64_t hash, base::Now now);
+  void note_first_use(uint32_t slot);
+
+  std::vector<std::atomic<uint32_t>> first_used_;  // Each is a slot plus one, or zero.
+  std::atomic<uint32_t> slots_used_{0};            // Stops soon after `first_used_` is full.
   std::array<SlotSet, 3> due_;
   std::array<SpinLock, 1024> insertions_;  // By hash, so that no key gets two entries.
   alignas(64) std::atomic<bool> armed_{false};

@@ -4,7 +4,7 @@ limit_dep = declare_dependency(
     'limit',
     files(
       'account.cpp', 'core.cpp', 'fleet.cpp', 'host.cpp', 'ledger.cpp', 'log.cpp', 'meter.cpp',
-      'quotas.cpp', 'share.cpp', 'spin_lock.cpp', 'waits.cpp', 'window.cpp',
+      'notice_board.cpp', 'quotas.cpp', 'share.cpp', 'spin_lock.cpp', 'waits.cpp', 'window.cpp',
     ),
     dependencies: base_dep,
   ),

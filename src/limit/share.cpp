@@ -219,6 +219,19 @@ void Account::hear(const Call& call, const Answer& answer) {
   }
 }
 
+/// A notice may be out of date, as after a clear. So it stands only until the store has been asked,
+/// and stays out of `confirmed`, with which the store is seeded.
+void Account::heed(const Notice& notice) {
+  if (notice.terms != quota_->terms) return;
+  divide_by(1);
+  Meter told = meter_of(*quota_, {notice.now_us, notice.a, notice.b}, meter_.offset_ns);
+  told.now_ns = meter_.now_ns;
+  if (told.fullness() <= meter_.fullness()) return;
+  meter_.state = told.state;
+  share_->curious = true;
+  request(Need::near);
+}
+
 void Account::remember_spent(uint32_t cost, int64_t until_ns) {
   const int64_t now_ns = meter_.now_ns;
   if (now_ns < share_->trusted_until_ns && cost >= share_->spent_cost) return;

@@ -9,7 +9,7 @@ constexpr const char* clears_per_poll = "16";  // Forgetting a key walks the hos
 }  // namespace
 
 base::Instant ClearFeed::step(base::Instant now) {
-  const ShardPtr& shard = shards_.of(Layout::cleared_group);
+  const ShardPtr& shard = shards_.of(Layout::feed_group);
   if (reading_ || !shard->gate.is_open()) return base::never;
   if (now < read_at_) return read_at_;
   reading_ = true;
@@ -17,7 +17,7 @@ base::Instant ClearFeed::step(base::Instant now) {
   const std::string stream = link_.layout.cleared();
   Words words = last_id_ ? Words{"XREAD", "COUNT", clears_per_poll, "STREAMS", stream, *last_id_}
                          : Words{"XREVRANGE", stream, "+", "-", "COUNT", "1"};
-  link_.client.send({std::move(words), link_.layout.slot(Layout::cleared_group)},
+  link_.client.send({std::move(words), link_.layout.slot(Layout::feed_group)},
                     [this, shard](const Reply& reply) { on_reply(*shard, reply); });
   return base::never;
 }

@@ -85,7 +85,7 @@ void Client::wait(base::Instant until, int wake_fd) {
   if (now >= discover_at_) discover();
   until = std::min(until, discover_at_);
   polled_.assign(1, {.fd = wake_fd, .events = POLLIN});
-  for (auto* connections : {&servers_, &sentinels_}) {
+  for (auto* connections : {&servers_, &sentinels_, &listeners_}) {
     for (Connection& connection : *connections) {
       connection.flush();
       polled_.push_back(connection.interest());
@@ -98,7 +98,7 @@ void Client::wait(base::Instant until, int wake_fd) {
   // would blame Redis for time in which this thread did not run.
   if (ready == 0 && completions_.empty()) now = std::max(now, until);
   size_t index = 1;
-  for (auto* connections : {&servers_, &sentinels_}) {
+  for (auto* connections : {&servers_, &sentinels_, &listeners_}) {
     for (Connection& connection : *connections) connection.advance(polled_[index++].revents, now);
   }
   run_handlers();
@@ -127,12 +127,20 @@ Connection& Client::server_at(const config::Endpoint& endpoint) {
       settings_.timeout, completions_);
 }
 
+Connection& Client::listener_at(const config::Endpoint& endpoint) {
+  const auto known = std::ranges::find(listeners_, endpoint, &Connection::endpoint);
+  if (known != listeners_.end()) return *known;
+  return listeners_.emplace_back(
+      endpoint, make_greeting(settings_.user, settings_.password, settings_.database),
+      settings_.timeout + Command::longest_block, completions_);
+}
+
 void Client::dispatch(Connection& server, const RequestPtr& request) {
-  if (request->asking) server.send({"ASKING"}, [](const Reply&) {});
+  Connection& line = request->command.blocks ? listener_at(server.endpoint()) : server;
+  if (request->asking) line.send({"ASKING"}, [](const Reply&) {});
   ++commands_sent_;
-  server.send(request->command.words, [this, &server, request](Reply reply) {
-    on_answer(server, request, std::move(reply));
-  });
+  line.send(request->command.words,
+            [this, &line, request](Reply reply) { on_answer(line, request, std::move(reply)); });
 }
 
 void Client::on_answer(Connection& server, const RequestPtr& request, Reply reply) {
@@ -149,6 +157,10 @@ void Client::on_answer(Connection& server, const RequestPtr& request, Reply repl
   const bool misplaced = calls_for_reconnect(reply);
   if (misplaced) server.close(reply.text);
   if (misplaced || reply.kind == Reply::Kind::lost || reply.is_error("CLUSTERDOWN")) {
+    // A listener only reads, so it would not notice that its server is no longer the right one.
+    for (Connection& listener : listeners_) {
+      if (listener.endpoint() == server.endpoint()) listener.close(reply.text);
+    }
     if (!guides_.empty() && !discovering_) {
       ++next_guide_;  // The last one may be cut off from the news.
       discover_at_ = std::min(discover_at_, discovered_at_ + min_discovery_interval);
@@ -181,6 +193,7 @@ void Client::run_handlers() {
     on_reply(std::move(reply));
   }
   if (routes_version_ != routes_before) forget_unused_servers();
+  if (listeners_.size() > 1) listeners_.remove_if([](const Connection& one) { return one.idle(); });
 }
 
 }  // namespace headgate::redis

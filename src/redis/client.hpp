@@ -50,6 +50,7 @@ class Client {
 
   [[nodiscard]] Connection* owner_of(uint16_t slot) const;
   Connection& server_at(const config::Endpoint& endpoint);
+  Connection& listener_at(const config::Endpoint& endpoint);
   void dispatch(Connection& server, const RequestPtr& request);
   void on_answer(Connection& server, const RequestPtr& request, Reply reply);
   bool redirect(const Connection& server, const RequestPtr& request, const Reply& reply);
@@ -69,6 +70,7 @@ class Client {
   Completions completions_;
   std::list<Connection> servers_;
   std::list<Connection> sentinels_;
+  std::list<Connection> listeners_;  // For commands that block.
   std::vector<Connection*> owners_;  // One for each slot of a cluster, or one for everything.
   uint64_t routes_version_ = 0;
   uint64_t commands_sent_ = 0;

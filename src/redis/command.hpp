@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -58,9 +59,12 @@ constexpr unsigned cluster_slots = 16384;
 uint16_t slot_of(std::string_view key);
 
 struct Command {
+  static constexpr std::chrono::seconds longest_block{1};
+
   Words words;
   uint16_t slot = 0;
   const Script* script = nullptr;  ///< Sent in full if Redis does not know its hash.
+  bool blocks = false;  ///< For up to `longest_block`, so it goes by a connection of its own.
 
   /// NAME KEY ...
   static Command on_key(Words words);

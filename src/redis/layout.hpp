@@ -18,13 +18,14 @@ class Layout {
   [[nodiscard]] std::string counter(const limit::Name& name) const;
   [[nodiscard]] std::string receipt(unsigned group, std::string_view host, unsigned lane) const;
   [[nodiscard]] std::string hosts(unsigned group) const { return stems_[group] + "hosts"; }
-  [[nodiscard]] std::string cleared() const { return stems_[cleared_group] + "cleared"; }
+  [[nodiscard]] std::string cleared() const { return stems_[feed_group] + "cleared"; }
+  [[nodiscard]] std::string spent() const { return stems_[feed_group] + "spent"; }
   [[nodiscard]] const std::string& plans() const { return plans_; }
 
   /// The cluster slot of a group's keys.
   [[nodiscard]] uint16_t slot(unsigned group) const { return slots_[group]; }
 
-  static constexpr unsigned cleared_group = 0;
+  static constexpr unsigned feed_group = 0;
 
  private:
   std::array<std::string, limit::group_count> stems_;

@@ -32,6 +32,7 @@ redis_dep = declare_dependency(
       'resolver.cpp',
       'session.cpp',
       'shards.cpp',
+      'spent_feed.cpp',
       'sync.cpp',
       'sync_thread.cpp',
     ),

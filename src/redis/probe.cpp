@@ -46,7 +46,7 @@ class Prober {
       checked.insert(client_.server_of(layout_.slot(group)));
     }
     if (!failed_ && passes(Command::on_key({"HMGET", layout_.plans(), ""}))) {
-      passes(Command::on_key({"XREVRANGE", layout_.cleared(), "+", "-", "COUNT", "1"}));
+      check_streams();
     }
     return std::move(findings_);
   }
@@ -59,6 +59,15 @@ class Prober {
     findings_.push_back({Level::error, describe_failure(client_, slot, reply), remedy_for(reply)});
     failed_ = true;
     return false;
+  }
+
+  void check_streams() {
+    const uint16_t slot = layout_.slot(Layout::feed_group);
+    const std::string scratch = layout_.receipt(Layout::feed_group, random_id(), 0);
+    if (passes(Command::run(announce_script(), {scratch}, {"name", "", "", "1"})) &&
+        passes({{"XREAD", "COUNT", "1", "STREAMS", layout_.spent(), "0"}, slot})) {
+      passes(Command::on_key({"XREVRANGE", layout_.cleared(), "+", "-", "COUNT", "1"}));
+    }
   }
 
   void check_server(unsigned group) {

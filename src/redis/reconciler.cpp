@@ -17,9 +17,10 @@ constexpr base::Duration moving_slot_pause = std::chrono::milliseconds(20);
 
 }  // namespace
 
-Reconciler::Reconciler(Link& link, Shards& shards)
+Reconciler::Reconciler(Link& link, Shards& shards, SpentFeed& spent_feed)
     : link_(link),
       shards_(shards),
+      spent_feed_(spent_feed),
       routes_(link.route_count()),
       taken_(max_batch_calls * (link.is_cluster ? limit::group_count : lanes_without_cluster)) {
   for (unsigned group = 0; group < routes_.size(); ++group) {
@@ -122,13 +123,14 @@ void Reconciler::on_reply(Shard& shard, Lane& lane, const Reply& reply) {
   lane.in_flight = false;
   if (const auto answers = read_answers(reply, lane.batch.size())) {
     for (size_t i = 0; i < answers->size(); ++i) {
-      link_.fleet.answer(lane.batch[i].call, (*answers)[i], now);
+      const auto notice = link_.fleet.answer(lane.batch[i].call, (*answers)[i], now);
+      if (notice) spent_feed_.announce(*notice, now.mono);
     }
     link_.totals.keys += answers->size();
     link_.synced_at = now.mono;
     lane.batch.clear();
-  } else if (reply.is_error(
-                 "TRYAGAIN")) {  // The batch's keys are on two nodes until the slot has moved.
+  } else if (reply.is_error("TRYAGAIN")) {
+    // The batch's keys are on two nodes until the slot has moved.
     lane.paused_until = now.mono + moving_slot_pause;
   } else {
     ++link_.totals.errors;

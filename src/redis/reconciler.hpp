@@ -5,6 +5,7 @@
 
 #include "link.hpp"
 #include "shards.hpp"
+#include "spent_feed.hpp"
 
 namespace headgate::redis {
 
@@ -13,7 +14,7 @@ namespace headgate::redis {
 /// the last that was applied, so none is applied twice.
 class Reconciler {
  public:
-  Reconciler(Link& link, Shards& shards);
+  Reconciler(Link& link, Shards& shards, SpentFeed& spent_feed);
 
   /// Returns when to call it again.
   base::Instant step(base::Now now);
@@ -50,6 +51,7 @@ class Reconciler {
 
   Link& link_;
   Shards& shards_;
+  SpentFeed& spent_feed_;
   std::vector<Route> routes_;
   std::vector<limit::Call> taken_;
 };

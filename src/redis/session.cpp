@@ -24,7 +24,8 @@ Session::Session(const config::Redis& settings, limit::Fleet& fleet, policy::Pla
       shards_(link_),
       exact_calls_(link_, shards_),
       plan_reader_(link_, shards_, lookups),
-      reconciler_(link_, shards_),
+      spent_feed_(link_, shards_),
+      reconciler_(link_, shards_, spent_feed_),
       clear_feed_(link_, shards_, process_id),
       calls_before_(health.calls) {}
 
@@ -35,6 +36,7 @@ base::Instant Session::step() {
       shards_.step(now.mono),
       exact_calls_.step(now),
       plan_reader_.step(now.mono),
+      spent_feed_.step(now.mono),
       reconciler_.step(now),
       clear_feed_.step(now.mono),
   });
@@ -50,8 +52,9 @@ void Session::finish() {
     exact_calls_.step(now);
     link_.fleet.flush();
     const base::Instant next_batch = reconciler_.step(now);
-    if (reconciler_.idle() && exact_calls_.idle() && shards_.idle()) break;
-    link_.client.wait(std::min({deadline, next_beat, next_batch}));
+    const base::Instant next_notice = spent_feed_.step(now.mono);
+    if (reconciler_.idle() && exact_calls_.idle() && spent_feed_.idle() && shards_.idle()) break;
+    link_.client.wait(std::min({deadline, next_beat, next_batch, next_notice}));
   }
   shards_.leave();
   while (!shards_.idle() && std::chrono::steady_clock::now() < deadline)

@@ -9,6 +9,7 @@
 #include "plan_reader.hpp"
 #include "reconciler.hpp"
 #include "shards.hpp"
+#include "spent_feed.hpp"
 
 namespace headgate::redis {
 
@@ -39,6 +40,7 @@ class Session {
   Shards shards_;
   ExactCalls exact_calls_;
   PlanReader plan_reader_;
+  SpentFeed spent_feed_;
   Reconciler reconciler_;
   ClearFeed clear_feed_;
 

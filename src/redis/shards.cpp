@@ -80,12 +80,14 @@ void Shards::beat(const ShardPtr& shard) {
   shard->beating = true;
   link_.client.send(Command::run(heartbeat_script(), {link_.layout.hosts(meeting_group(*shard))},
                                  {link_.host_id}),
-                    [this, shard](const Reply& reply) {
-                      on_beat(*shard, reply, std::chrono::steady_clock::now());
+                    [this, shard, sent_at = std::chrono::steady_clock::now()](const Reply& reply) {
+                      on_beat(*shard, reply, sent_at);
                     });
 }
 
-void Shards::on_beat(Shard& shard, const Reply& reply, base::Instant now) {
+void Shards::on_beat(Shard& shard, const Reply& reply, base::Instant sent_at) {
+  const base::Now clocks = base::read_clocks();
+  const base::Instant now = clocks.mono;
   shard.beating = false;
   shard.heard = true;
   if (reply[1].integer < 1) {
@@ -93,6 +95,7 @@ void Shards::on_beat(Shard& shard, const Reply& reply, base::Instant now) {
     shard.gate.probe_failed(reply, now);
     return;
   }
+  link_.fleet.hear_clock(shard.groups, reply[0].integer, sent_at, clocks);
   // A server without our last heartbeat is new to us, was emptied, or is a replica that lagged.
   const bool lost_data = shard.last_beat_ms == 0 || reply[2].integer < shard.last_beat_ms;
   if (lost_data) link_.fleet.reseed();

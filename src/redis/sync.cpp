@@ -7,6 +7,7 @@
 #include "headgate/base/sha256.hpp"
 #include "headgate/policy/policy.hpp"
 #include "scripts.hpp"
+#include "spent_feed.hpp"
 #include "sync_thread.hpp"
 
 namespace headgate::redis {
@@ -80,7 +81,8 @@ void Sync::clear(std::string_view rule, std::string_view key) {
   for (const limit::Name& name : names) {
     errand.run(Command::on_key({"SETEX", errand.layout().counter(name), ttl_s, empty_counter()}));
     errand.run(Command::run(announce_script(), {errand.layout().cleared()},
-                            {base::to_hex(name), state_->thread.process_id()}));
+                            {"name", base::to_hex(name), state_->thread.process_id(), "600"}));
+    errand.run(SpentFeed::withdrawal(errand.layout(), name));
   }
 }
 

@@ -111,6 +111,7 @@ TEST(Threads, ShareOneLimitBesideSyncAndControl) {
       ReferenceStore store;
       for (Duration time = 0s; done < workers; time = std::min<Duration>(time + 1ms, 1s)) {
         rig.sync(store, time);
+        rig.host.fleet().hear({Client(1).name(), 1, 1, 0, 0, rig.quota->terms});
         EXPECT_LE(rig.host.stats(at(time)).keys, 400U);
         std::this_thread::yield();
       }
@@ -130,6 +131,16 @@ TEST(Table, HoldsAsManyKeysAsItsSize) {
   EXPECT_EQ(stats.keys, uint64_t{keys});
   EXPECT_EQ(stats.evictions + stats.overflows, 0U);
   EXPECT_EQ(rig.host.stats(at(1h)).keys, 0U);
+}
+
+TEST(Table, AFewKeysInALargeTableAreCountedExactlyAndManyRoughly) {
+  Rig rig({.count = 1, .period = 1h}, {200'000, 1, 4});
+  uint64_t keys = 0;
+  for (const uint64_t goal : {1, 3, 32'768, 60'000}) {
+    while (keys < goal) rig.request(0s, keys++);
+    const auto counted = static_cast<double>(rig.host.stats(at(0s)).keys);
+    EXPECT_NEAR(counted, static_cast<double>(goal), goal <= 32'768 ? 0 : 2000);
+  }
 }
 
 TEST(Table, InventedKeysNeverFreeALimitedClientNorRefuseAnHonestOne) {

@@ -1,6 +1,12 @@
 limit_test = executable(
   'limit_test',
-  files('algorithm_test.cpp', 'fleet_test.cpp', 'host_test.cpp', 'simulation_test.cpp'),
+  files(
+    'algorithm_test.cpp',
+    'fleet_test.cpp',
+    'host_test.cpp',
+    'notice_test.cpp',
+    'simulation_test.cpp',
+  ),
   dependencies: [gtest, limit_dep],
 )
 test('limit', limit_test, suite: ['unit', 'threads'], timeout: 120)

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "headgate/base/hash.hpp"
 #include "headgate/limit/host.hpp"
@@ -74,7 +75,8 @@ struct Rig {
     size_t count = fleet.take_exact(at(time), calls);
     count += fleet.take(at(time), std::span(calls).subspan(count));
     for (const Call& call : std::span(calls).first(count)) {
-      fleet.answer(call, store.apply(call, (test_epoch + time) / 1us), at(time));
+      const Answer answer = store.apply(call, (test_epoch + time) / 1us);
+      if (const auto notice = fleet.answer(call, answer, at(time))) notices.push_back(*notice);
     }
     return count;
   }
@@ -96,6 +98,7 @@ struct Rig {
 
   Host host;
   const Quota* quota;
+  std::vector<Notice> notices;  ///< That sync() has brought.
 };
 
 }  // namespace headgate::limit

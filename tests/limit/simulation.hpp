@@ -43,6 +43,8 @@ class Simulation {
       Node& node = nodes_.emplace_back(scenario.spec, between(0s, 100h), between(-2s, 2s));
       node.rig.host.fleet().configure({.keys_per_second = scenario.budget});
       node.rig.host.fleet().set_hosts(scenario.hosts);
+      const base::Now now = clock_of(node);
+      node.rig.host.fleet().hear_clock(Fleet::all_groups, test_epoch / 1ms, now.mono - 2ms, now);
     }
   }
 
@@ -66,10 +68,11 @@ class Simulation {
   }
 
  private:
-  enum class Kind : uint8_t { request, other_key, poll, at_store, at_host };
+  enum class Kind : uint8_t { request, other_key, poll, at_store, at_host, notice };
   struct Batch {
     std::vector<Call> calls;
     std::vector<Answer> answers;
+    std::vector<Notice> notices;
   };
   struct Event {
     Duration time;
@@ -88,6 +91,7 @@ class Simulation {
     Duration skew;
     Duration next_poll = Duration::max();
     Duration last_busy{};
+    bool has_notices = false;  ///< So that a refusal too may lead to a call.
   };
 
   Duration between(Duration least, Duration most) {
@@ -123,7 +127,7 @@ class Simulation {
     const bool admitted = node.rig.host.core(0)
                               .reserve(*node.rig.quota, Client(client), 1, clock_of(node))
                               .admitted();
-    if (admitted) keep_polling(host);
+    if (admitted || node.has_notices) keep_polling(host);
     return admitted;
   }
 
@@ -171,6 +175,21 @@ class Simulation {
     }
   }
 
+  void take_answers(const Event& event) {
+    Node& node = nodes_[event.host];
+    Batch& batch = *event.batch;
+    for (size_t i = 0; i < batch.calls.size(); ++i) {
+      const auto notice =
+          node.rig.host.fleet().answer(batch.calls[i], batch.answers[i], clock_of(node));
+      if (notice) batch.notices.push_back(*notice);
+    }
+    for (unsigned host = 0; host < scenario_.hosts && !batch.notices.empty(); ++host) {
+      if (host == event.host) continue;
+      post({time_ + between(200us, 4ms), Kind::notice, host, event.batch});
+    }
+    keep_polling(event.host);
+  }
+
   void handle(const Event& event) {
     switch (event.kind) {
       case Kind::request: {
@@ -184,14 +203,12 @@ class Simulation {
         return post_next(event.kind, static_cast<double>(scenario_.other_keys_per_second));
       case Kind::poll: return poll(event.host);
       case Kind::at_store: return serve(event);
-      case Kind::at_host: {
-        Node& node = nodes_[event.host];
-        for (size_t i = 0; i < event.batch->calls.size(); ++i) {
-          node.rig.host.fleet().answer(event.batch->calls[i], event.batch->answers[i],
-                                       clock_of(node));
+      case Kind::at_host: return take_answers(event);
+      case Kind::notice:
+        nodes_[event.host].has_notices = true;
+        for (const Notice& notice : event.batch->notices) {
+          nodes_[event.host].rig.host.fleet().hear(notice);
         }
-        return keep_polling(event.host);
-      }
     }
   }
 

@@ -38,6 +38,18 @@ TEST(Simulation, ClientUnderItsLimitIsNeverRefused) {
   }
 }
 
+TEST(Simulation, SlowLimitIsNotOvershotByAClientThatGoesFromHostToHost) {
+  for (const unsigned hosts : {3, 20, 200}) {
+    const Figures figures = Simulation({.spec = {.scope = Scope::global, .count = 10, .period = 1h},
+                                        .hosts = hosts,
+                                        .load = 360,  // A request a second.
+                                        .warm_up = 0s,
+                                        .length = 33min})
+                                .run();
+    EXPECT_EQ(figures.admitted, 10U + 5) << hosts << " hosts";
+  }
+}
+
 TEST(Simulation, BurstOnAllHostsOvershootsByTheBoundAndIsRepaid) {
   const Figures figures = Simulation({.spec = {.scope = Scope::global, .count = 500},
                                       .hosts = 20,

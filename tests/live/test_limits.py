@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from lab import BACKEND, BACKEND6, CLIENTS, CLIENTS6, read_response
+from lab import BACKEND, BACKEND6, CLIENTS, CLIENTS6, read_response, wait_until
 
 RULE = {"name": "api", "key": "header:X-API-Key", "limit": "10/h"}
 PER_KEY = {"rules": [RULE]}
@@ -65,21 +65,27 @@ def start_on_redis(lab, redis, scope="global"):
     return appliance
 
 
-# Under `global` no decision waits for Redis, so a host can admit one request before it learns that
-# the other has spent the rest.
-@pytest.mark.parametrize("scope, most", [("exact", 10), ("global", 11)])
-def test_two_appliances_on_one_redis_share_ten(new_lab, redis, scope, most):
+@pytest.mark.parametrize("scope", ["exact", "global"])
+def test_two_appliances_on_one_redis_share_ten(new_lab, redis, scope):
     labs = [new_lab(), new_lab()]
-    for lab in labs:
-        start_on_redis(lab, redis, scope)
+    appliances = [start_on_redis(lab, redis, scope) for lab in labs]
 
-    statuses = []
-    for turn in range(20):
-        statuses.append(labs[turn % 2].client.request(headers=ALICE).status)
-        time.sleep(0.05)  # Five sync intervals.
-    admitted = sum(len(lab.nginx.requests()) for lab in labs)
-    assert 10 <= admitted <= most
-    assert statuses == [200] * admitted + [429] * (20 - admitted)
+    def notices_heard():
+        return sum(appliance.stats()["redis"]["notices"]["heard"] for appliance in appliances)
+
+    def send(key, turns):
+        for turn in turns:
+            yield labs[turn].client.request(headers={"X-API-Key": key}).status
+            time.sleep(0.03)  # Three sync intervals.
+
+    for spent, (key, turns) in enumerate((("alternating", [0, 1] * 5), ("moving", [0] * 10)), 1):
+        assert list(send(key, turns)) == [200] * 10, key
+        if scope == "global":  # Only a busy machine has to wait here.
+            wait_until(lambda spent=spent: notices_heard() == spent, "the other host to hear")
+        assert list(send(key, [1, 0, 1, 0])) == [429] * 4, key
+
+    logged = collections.Counter(request["key"] for lab in labs for request in lab.nginx.requests())
+    assert logged == {"alternating": 10, "moving": 10}
 
 
 def test_losing_redis_stops_neither_traffic_nor_limiting(lab, redis):

@@ -97,4 +97,20 @@ long tokens_used(const Server& redis) {
   return total;
 }
 
+unsigned admitted_in_turn(std::array<Appliance*, 2> hosts, const std::string& key,
+                          std::string_view turns) {
+  unsigned total = 0;
+  for (size_t turn = 0; turn < 20; ++turn) {
+    const size_t index = turns[turn % turns.size()] - '0';
+    Appliance& host = *hosts[index];
+    const Appliance& other = *hosts[1 - index];
+    const uint64_t reconciled = host.health().keys;
+    const uint64_t heard = other.health().notices_heard;
+    if (host.admitted(1, key) == 0) continue;
+    eventually([&] { return host.health().keys > reconciled; });
+    if (++total == 10) eventually([&] { return other.health().notices_heard > heard; });
+  }
+  return total;
+}
+
 }  // namespace headgate::redis::lab

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <deque>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "headgate/http/request.hpp"
 #include "headgate/policy/policy.hpp"
@@ -63,5 +65,10 @@ class Appliance {
 Words counters(const Server& redis);
 /// The tokens that its token buckets owe in all, to the nearest one.
 long tokens_used(const Server& redis);
+
+/// Sends 20 requests for a new key with a limit of ten, each to the host that `turns` names next
+/// and after the last has been reconciled, and returns how many are admitted.
+unsigned admitted_in_turn(std::array<Appliance*, 2> hosts, const std::string& key,
+                          std::string_view turns);
 
 }  // namespace headgate::redis::lab

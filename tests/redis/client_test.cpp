@@ -1,10 +1,29 @@
 #include "client.hpp"
 
 #include <gtest/gtest.h>
+#include <netdb.h>
+
+#include <atomic>
 
 #include "backoff.hpp"
 #include "relay.hpp"
 #include "topologies.hpp"
+
+namespace {
+std::atomic<const char*> address_of_moving_name = "127.0.0.1";
+}
+
+// The linker's --wrap brings the client's look-ups here, and fixes both names.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+extern "C" decltype(getaddrinfo) __real_getaddrinfo;
+extern "C" int __wrap_getaddrinfo(const char* host, const char* port, const addrinfo* hints,
+                                  addrinfo** found) {
+  if (std::string_view(host) == "moving.test" && (hints->ai_flags & AI_NUMERICHOST) == 0) {
+    host = address_of_moving_name;
+  }
+  return __real_getaddrinfo(host, port, hints, found);
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 
 namespace headgate::redis::lab {
 namespace {
@@ -61,6 +80,31 @@ TEST(Client, ReachesRedisByNameAndByUnixSocket) {
   settings.unix_socket = redis.socket_path();
   Client by_path(settings);
   EXPECT_EQ(ask(by_path, {"INCR", "n"}).integer, 2);
+}
+
+TEST(Client, ANameIsResolvedAgainForEachConnection) {
+  Server first;
+  const Server second("bind 127.0.0.2\nport " + std::to_string(first.port()));
+  config::Redis settings = first.settings();
+  settings.addresses[0].host = "moving.test";
+  Client client(settings);
+  address_of_moving_name = "127.0.0.1";
+  EXPECT_EQ(ask(client, {"INCR", "n"}).integer, 1);
+  address_of_moving_name = "127.0.0.2";
+  first.kill();
+  EXPECT_TRUE(eventually([&] { return !ask(client, {"INCR", "n"}).failed(); }));
+  EXPECT_EQ(second({"GET", "n"}).text, "1");
+}
+
+TEST(Client, ACommandThatBlocksHoldsUpNoOther) {
+  const Server redis;
+  Client client(redis.settings());
+  std::optional<Reply> popped;
+  client.send({.words = {"BLPOP", "list", "10"}, .blocks = true},
+              [&](Reply reply) { popped = std::move(reply); });
+  EXPECT_EQ(ask(client, {"RPUSH", "list", "x"}).integer, 1);
+  while (!popped) client.wait(base::never);
+  EXPECT_EQ((*popped)[1].text, "x");
 }
 
 TEST(Client, LogsInAndSelectsTheDatabase) {

@@ -204,6 +204,57 @@ TEST(Fleet, AClearReachesHostsThatAreRefusing) {
   }
 }
 
+TEST(Notices, TwoHostsAdmitTenBetweenThemInAnyOrder) {
+  const Server redis;
+  Appliance first(redis.settings(), ten_a_day);
+  Appliance second(redis.settings(), ten_a_day);
+  for (const char* turns : {"01", "00000000001111111111", "01111111110000000000"}) {
+    EXPECT_EQ(admitted_in_turn({&first, &second}, turns, turns), 10) << turns;
+  }
+  EXPECT_EQ(tokens_used(redis), 30);
+  EXPECT_EQ(first.health().errors + second.health().errors, 0);
+}
+
+TEST(Notices, AHostThatJoinsLaterKnowsWhatIsSpentAndWhatWasClearedSince) {
+  const Server redis;
+  {
+    Appliance early(redis.settings(), ten_a_day);
+    EXPECT_EQ(early.admitted(10, "spent") + early.admitted(10, "cleared"), 20);
+    ASSERT_TRUE(eventually([&] { return early.health().notices_sent == 2; }));
+    early.sync.clear("r", "cleared");
+  }
+  Appliance late(redis.settings(), ten_a_day);
+  ASSERT_TRUE(eventually([&] { return late.health().notices_heard == 3; }));
+  EXPECT_EQ(late.admitted(1, "spent"), 0);
+  EXPECT_EQ(late.admitted(12, "cleared"), 10);
+}
+
+TEST(Notices, AFloodOfSpentKeysIsHeldToTheBudget) {
+  constexpr unsigned keys = 10'000;
+  const Server redis;
+  const auto start = std::chrono::steady_clock::now();
+  Appliance host(redis.settings(), "rules: [{name: r, key: 'header:X-Key', limit: 1/day}]");
+  for (unsigned key = 0; key < keys; ++key) host.admitted(1, std::to_string(key));
+  ASSERT_TRUE(eventually([&] {
+    const Health health = host.health();
+    return health.notices_sent + health.notices_dropped == keys;
+  }));
+  EXPECT_GE(host.health().notices_sent, 32);
+  EXPECT_LE(host.health().notices_sent, 33 + (std::chrono::steady_clock::now() - start) / 1ms);
+  EXPECT_EQ(tokens_used(redis), keys);
+}
+
+TEST(Notices, EntriesOfAnotherFormAreSkipped) {
+  const Server redis;
+  Appliance first(redis.settings(), ten_a_day);
+  Appliance second(redis.settings(), ten_a_day);
+  for (const size_t bytes : {0, 5, 72}) {
+    redis({"XADD", "headgate:v1:{10}:spent", "*", "keys", std::string(bytes, '\x7f')});
+  }
+  ASSERT_TRUE(eventually([&] { return first.health().notices_heard == 1; }));
+  EXPECT_EQ(admitted_in_turn({&first, &second}, "k", "01"), 10);
+}
+
 TEST(Fleet, AReloadMovesTheCountsToAnotherRedisOrDoesWithout) {
   const Server first;
   const Server second;

@@ -12,12 +12,13 @@ redis_test = executable(
     'topologies.cpp',
   ),
   cpp_args: '-DHEADGATE_REDIS_MANUAL="@0@"'.format(meson.project_source_root() / 'docs/redis.md'),
+  link_args: '-Wl,--wrap=getaddrinfo',
   include_directories: redis_private_headers,
   dependencies: [gtest, redis_dep, config_dep, http_dep],
 )
 
 # Where workers, the control thread and the sync thread meet.
-threaded = 'Fleet.Exact*:Fleet.AClear*:Fleet.AReload*:Plans.*:Outage.*'
+threaded = 'Fleet.Exact*:Fleet.AClear*:Fleet.AReload*:Notices.*:Plans.*:Outage.*'
 test(
   'redis-threads',
   redis_test,

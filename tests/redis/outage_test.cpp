@@ -160,6 +160,10 @@ TEST(Recovery, ASentinelsWordIsTakenWhileTheOldPrimaryStillTakesWrites) {
   ASSERT_TRUE(host.comes_up());
   EXPECT_EQ(host.admitted(10, "k"), 6);
   EXPECT_TRUE(eventually([&] { return tokens_used(redis.replica) >= 10; }));
+
+  Appliance other(redis.settings(), both_scopes);
+  ASSERT_TRUE(eventually([&] { return other.health().notices_heard == 1; }));
+  EXPECT_EQ(admitted_in_turn({&host, &other}, "shared", "01"), 10);
 }
 
 TEST(Recovery, ADemotedPrimaryIsLeftForTheNewOne) {
@@ -208,6 +212,20 @@ TEST(Recovery, ARedisThatLostItsDataIsSeededWithoutTraffic) {
   EXPECT_TRUE(seeded());
 }
 
+TEST(Recovery, NoticesFlowAgainAfterARestart) {
+  Server redis;
+  Appliance first(redis.settings(), both_scopes);
+  Appliance second(redis.settings(), both_scopes);
+  EXPECT_EQ(admitted_in_turn({&first, &second}, "before", "01"), 10);
+  redis.kill();
+  ASSERT_TRUE(first.goes_down() && second.goes_down());
+  redis.start();
+  ASSERT_TRUE(first.comes_up() && second.comes_up());
+  EXPECT_EQ(first.admitted(10, "after"), 10);
+  ASSERT_TRUE(eventually([&] { return second.health().notices_heard == 1; }));
+  EXPECT_EQ(second.admitted(1, "after"), 0);
+}
+
 TEST(Recovery, AnOutageIsLoggedOnceAndKeepsTheHostCount) {
   const auto log = std::make_shared<spdlog::sinks::ringbuffer_sink_mt>(100);
   const auto lines_with = [&](const char* text) {
@@ -222,8 +240,9 @@ TEST(Recovery, AnOutageIsLoggedOnceAndKeepsTheHostCount) {
     const Appliance other(redis.settings(), both_scopes);
     const Appliance host(redis.settings(), both_scopes);
     redis.kill();
-    EXPECT_TRUE(
-        eventually([&] { return host.health().errors >= 5 && other.health().errors >= 5; }));
+    EXPECT_TRUE(host.goes_down() && other.goes_down());
+    const uint64_t errors = host.health().errors;
+    EXPECT_TRUE(eventually([&] { return host.health().errors >= errors + 4; }));
     EXPECT_EQ(host.health().hosts, 2);
     redis.start();
     EXPECT_TRUE(eventually([&] { return lines_with("redis: back after") == 2; }));
@@ -265,6 +284,8 @@ TEST(Cluster, ShardsShareTheKeysSurviveAMoveAndFailAlone) {
       return tokens_used(cluster[0]) + tokens_used(cluster[1]) + tokens_used(cluster[2]) ==
              30 + 2 * 900;
     }));
+    // The stream of notices is in one of the slots that moved.
+    EXPECT_EQ(admitted_in_turn({&first, &second}, "shared", "01"), 10);
     EXPECT_EQ(first.health().outages, 0);
     for (size_t node = 0; node < 3; ++node) EXPECT_GT(counters(cluster[node]).size(), 150);
   }

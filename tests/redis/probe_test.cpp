@@ -34,6 +34,8 @@ TEST(Probe, SaysHowToMendEachFault) {
       {"maxmemory 1", "error", "raise maxmemory"},
       {"maxmemory 1gb\nmaxmemory-policy allkeys-lru", "warning", "maxmemory-policy"},
       {"user default on nopass ~* +@all -setex", "error", "commands and keys"},
+      {"user default on nopass ~* +@all -xread", "error", "commands and keys"},
+      {"user default on nopass ~* +@all -xadd", "error", "commands and keys"},
       {"user default on nopass ~other:* +@all", "error", "commands and keys"},
   };
   for (const auto& [directives, level, remedy] : cases) {

@@ -245,6 +245,24 @@ TEST(StoredData, VersionOneIsFoundAndObeyed) {
   EXPECT_EQ(counters(redis), Words{key});
 }
 
+TEST(StoredData, VersionOneOfANoticeIsWrittenAsDocumented) {
+  const Server redis;
+  Appliance host(redis.settings(), "rules: [{name: api, key: 'header:X-Key', limit: 10/day}]");
+  host.admitted(10, "demo-key");
+  ASSERT_TRUE(eventually([&] { return host.health().notices_sent == 1; }));
+  const Reply fields = redis({"XRANGE", "headgate:v1:{10}:spent", "-", "+"})[0][1];
+  ASSERT_TRUE(fields[0].text == "keys" && fields[1].text.size() == 72 && fields[2].text == "by");
+  const std::string& notice = fields[1].text;
+  constexpr double token = 86'400e6 / 10;
+  const auto at_us = static_cast<double>(base::load<int64_t>(&notice[16]));
+  EXPECT_EQ(base::to_hex(base::as_bytes(notice).first(16)), "a32a4265c7e2e0876ee307888ff1cee2");
+  EXPECT_NEAR(at_us, std::stod(redis({"TIME"})[0].text) * 1e6, 60e6);
+  EXPECT_NEAR(static_cast<double>(base::load<int64_t>(&notice[24])), at_us + token, 60e6);
+  EXPECT_NEAR(base::load<double>(&notice[32]), 10 * token, 60e6);
+  EXPECT_EQ((base::load<std::array<double, 4>>(&notice[40])),
+            (std::array<double, 4>{token, 1, token, 10 * token}));
+}
+
 TEST(StoredData, EverythingButPlansExpiresAndNoApiKeyIsLegible) {
   const Server redis;
   std::string yaml =
@@ -260,6 +278,9 @@ TEST(StoredData, EverythingButPlansExpiresAndNoApiKeyIsLegible) {
   EXPECT_EQ(host.admitted(1, "s3cret"), 1);
   ASSERT_TRUE(eventually([&] { return counters(redis).size() == 6; }));
   host.sync.clear("p", "s3cret");
+  const Reply cleared = redis({"XRANGE", "headgate:v1:{10}:cleared", "-", "+"})[0][1];
+  EXPECT_TRUE(cleared[0].text == "name" && name_from_hex(cleared[1].text) &&
+              cleared[2].text == "by");
   for (const std::string& key : redis.keys()) {
     EXPECT_EQ(redis({"TTL", key}).integer == -1, key == "headgate:plans") << key;
     EXPECT_EQ((key + redis({"DUMP", key}).text).find("s3cret"), std::string::npos) << key;

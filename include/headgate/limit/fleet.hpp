@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "headgate/base/limit_kinds.hpp"
@@ -47,9 +48,16 @@ class Fleet {
   /// The calls of `exact` rules, for which requests are waiting. Keep their order for each key.
   size_t take_exact(base::Now now, std::span<Call> calls);
 
-  void answer(const Call& call, const Answer& answer, base::Now now);
+  /// Gives a notice for the other hosts if the call's use has spent a key for a second or more.
+  std::optional<Notice> answer(const Call& call, const Answer& answer, base::Now now);
   /// No answer will come, and the call may or may not have been applied. Nothing is counted twice.
   void fail(const Call& call, base::Now now);
+
+  /// Keeps another host's notice for the key's next request here, which is then decided by it and
+  /// has the store asked whether it is true. Of more notices than fit, the longest are kept.
+  void hear(const Notice& notice);
+  /// The clock of these groups read `store_ms` at some time since `asked_at`.
+  void hear_clock(uint64_t groups, int64_t store_ms, base::Instant asked_at, base::Now now);
 
   /// The store has lost its keys: offer it all that this host remembers.
   void reseed();

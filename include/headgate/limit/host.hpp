@@ -14,7 +14,7 @@ namespace headgate::limit {
 
 struct Stats {
   uint64_t capacity = 0;
-  uint64_t keys = 0;            ///< That remember something. From a sample, in a large table.
+  uint64_t keys = 0;            ///< That remember something. A sample, after 32,768 keys.
   uint64_t evictions = 0;       ///< Of entries that still remembered something.
   uint64_t overflows = 0;       ///< Look-ups that ended in a rule's overflow bucket.
   uint64_t log_merges = 0;      ///< Times that a sliding log, out of memory, kept as a later time.

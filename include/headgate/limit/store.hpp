@@ -118,4 +118,14 @@ struct Answer {
   bool admitted = false;  ///< Only for `take` and `peek`.
 };
 
+/// An answer that left a `global` key spent, as one host passes it on to the others.
+struct Notice {
+  Name name{};
+  int64_t now_us = 0;
+  int64_t until_us = 0;  ///< When the key admits again. Zero withdraws an earlier notice.
+  double a = 0;
+  double b = 0;
+  Terms terms;
+};
+
 }  // namespace headgate::limit

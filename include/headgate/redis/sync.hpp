@@ -28,6 +28,9 @@ struct Health {
   uint64_t keys = 0;         ///< Reconciled for `global` rules.
   uint64_t exact_calls = 0;  ///< Requests decided for `exact` rules.
   uint64_t plan_lookups = 0;
+  uint64_t notices_sent = 0;     ///< Of keys that this host spent, to the other hosts.
+  uint64_t notices_dropped = 0;  ///< Over the budget, or lost.
+  uint64_t notices_heard = 0;
   uint64_t errors = 0;  ///< Failed connections, time-outs and error replies.
   uint64_t outages = 0;
   std::string last_error;  ///< One printable line without secrets. Empty while connected.

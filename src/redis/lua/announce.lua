@@ -1,7 +1,7 @@
--- Tells every host that a counter was cleared.
+-- Tells every host something, through a stream of bounded length and life.
 --
--- KEYS[1]  The stream of cleared counters.
--- ARGV     The counter's name, and the process that cleared it.
+-- KEYS[1]  The stream.
+-- ARGV     A field and its value, who tells it, and the stream's TTL in seconds.
 
-redis.call('XADD', KEYS[1], 'MAXLEN', 1000, '*', 'name', ARGV[1], 'by', ARGV[2])
-return redis.call('EXPIRE', KEYS[1], 600)
+redis.call('XADD', KEYS[1], 'MAXLEN', 1000, '*', ARGV[1], ARGV[2], 'by', ARGV[3])
+return redis.call('EXPIRE', KEYS[1], ARGV[4])

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <ctime>
 #include <deque>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -65,6 +66,24 @@ void many_keys(const char* algorithm) {
   const double known = keys_per_cpu_second(15);
   fmt::print("{:<15} {:.0f} keys a second of Redis CPU time ({:.0f} if new), {:.0f} bytes a key\n",
              algorithm, known, fresh, std::stod(server.info("used_memory")) / clients);
+}
+
+/// Every key is spent by its first request, so the notices use their whole budget.
+void spent_keys() {
+  constexpr uint32_t clients = 400'000;
+  const Server server;
+  const std::string yaml = "rules: [{name: r, limit: 1/day}]";
+  Appliance host(server.settings(), yaml, 2 * clients);
+  const Appliance listener(server.settings(), yaml);
+  const double cpu_before = cpu_seconds(server);
+  const auto start = Clock::now();
+  send_from(host, Appliance::Request(""), 0, clients);
+  if (!redis::lab::eventually([&] { return host.health().keys >= clients; })) {
+    throw std::runtime_error("the keys were not reconciled: " + host.health().last_error);
+  }
+  fmt::print("new keys that are all spent: {:.0f} a second of Redis CPU time, {:.0f} notices/s\n",
+             clients / (cpu_seconds(server) - cpu_before),
+             static_cast<double>(listener.health().notices_heard) / seconds_since(start));
 }
 
 void hot_key(const char* limit) {
@@ -164,13 +183,24 @@ void exact_and_idle() {
 
 }  // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
+  const std::string_view part = argc > 1 ? argv[1] : "";
+  if (argc > 2 || (argc == 2 && part != "capacity" && part != "load")) {
+    fmt::print(stderr, "usage: redis_bench [capacity | load]\n");
+    return 2;
+  }
   spdlog::set_level(spdlog::level::warn);
-  for (const char* algorithm : {"token_bucket", "fixed_window", "sliding_window"})
-    many_keys(algorithm);
-  for (const char* limit : {"2000000/s", "500000/s", "1000/s"}) hot_key(limit);
-  too_many_keys();
-  exact_and_idle();
+  if (part != "load") {
+    for (const char* algorithm : {"token_bucket", "fixed_window", "sliding_window"}) {
+      many_keys(algorithm);
+    }
+    spent_keys();
+  }
+  if (part != "capacity") {
+    for (const char* limit : {"2000000/s", "500000/s", "1000/s"}) hot_key(limit);
+    too_many_keys();
+    exact_and_idle();
+  }
 } catch (const std::exception& error) {
   fmt::print(stderr, "redis_bench: {}\n", error.what());
   return 1;
