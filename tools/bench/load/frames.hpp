@@ -1,5 +1,6 @@
 #pragma once
 
+#include <rte_ether.h>
 #include <rte_ip.h>
 #include <rte_mbuf.h>
 #include <rte_tcp.h>
@@ -60,8 +61,10 @@ class Frames {
     const uint32_t size = !has_payload ? 0 : up ? request_size : response_size;
     auto* frame = rte_pktmbuf_mtod(buffer, uint8_t*);
     buffer->data_len = buffer->pkt_len = payload_at + size;
-    std::memcpy(frame, up ? "\2\0\0\0\0\2\2\0\0\0\0\1" : "\2\0\0\0\0\1\2\0\0\0\0\2", 12);
-    std::memcpy(frame + 12, V6 ? "\x86\xdd" : "\x08\x00", 2);
+    *reinterpret_cast<rte_ether_hdr*>(frame) = {
+        .dst_addr = {{2, 0, 0, 0, 0, up ? 2 : 1}},
+        .src_addr = {{2, 0, 0, 0, 0, up ? 1 : 2}},
+        .ether_type = htons(V6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4)};
 
     const uint16_t port = htons(first_port + (segment.connection >> 16) % 60'000);
     uint32_t sum = write_ip<Goal>(frame + ip_at, segment.connection, 20 + size) +

@@ -29,6 +29,9 @@ inline rte_mempool* start_ports() {
         rte_eth_dev_start(port) != 0) {
       throw std::runtime_error("two ports are needed, and one did not start");
     }
+    if (const int error = rte_eth_promiscuous_enable(port); error != 0 && error != -ENOTSUP) {
+      throw std::runtime_error("a port did not become promiscuous");
+    }
   }
   return pool;
 }

@@ -37,7 +37,7 @@ class Traffic {
 
   Tally run() {
     if (!options_.flood) drive(true, options_.connections, cycles_in(60));
-    if (options_.rate > 0) schedule_.emplace(options_.rate);
+    if (options_.rate > 0) schedule_.emplace(options_.rate, options_.seconds / 2);
     drive(options_.flood, options_.exchanges, cycles_in(options_.seconds));
     if (schedule_) {
       tally_.p50_us = schedule_->quantile_us(0.5);

@@ -23,7 +23,7 @@ def _options() -> argparse.Namespace:
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}. Default: all")
     add("--rounds", type=int, default=7, metavar="N", help="default: 7; slow trials take fewer")
-    add("--seconds", type=float, default=1, metavar="S", help="of load in each trial; default: 1")
+    add("--seconds", type=float, default=0.5, metavar="S", help="of load in a trial; default: 0.5")
     add("--json", type=Path, metavar="FILE", help="save the rows and every sample")
     add("--from", type=Path, metavar="FILE", dest="saved", help="show a saved run; measure nothing")
     add("--markdown", action="store_true", help="print the table as Markdown")

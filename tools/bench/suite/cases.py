@@ -57,8 +57,8 @@ def _global() -> list[Row]:
 
 
 def _redis() -> list[Row]:
-    hot = with_redis("hot-key", Load(keys=1, rate=1e6), two_rules(limit="2000000/s"), 2)
-    crowd = with_redis("crowd", Load(connections=1 << 14, keys=1 << 14, rate=5e5),
+    hot = with_redis("hot-key", Load(keys=1, rate=1e6, seconds=2), two_rules(limit="2000000/s"), 2)
+    crowd = with_redis("crowd", Load(connections=1 << 14, keys=1 << 14, rate=5e5, seconds=4),
                        two_rules(limit="10000/day"), 3)
     return [Row("Redis calls for one key at 1,000,000/s", hot.lowest("calls_per_1000"),
                 " per 1,000 requests", target=Target("≤", 1)),
@@ -78,7 +78,7 @@ def _workers() -> list[Row]:
 def _latency() -> list[Row]:
     ours, bare = memif.at_half_load(_FEW, Load(), two_rules())
     return [Row(f"{label} round trip at half load", ours.lowest(figure), " µs",
-                Comparison("excess", bare.lowest(figure), "µs beyond testpmd"), target)
+                Comparison("excess", bare.lowest(figure), "µs beyond testpmd", 100), target)
             for label, figure, target in (("median", "p50_us", None),
                                           ("p99", "p99_us", Target("<", 20)))]
 
@@ -119,7 +119,8 @@ CASES: dict[str, list[Row]] = {
         "keepalive-few", "1,024 connections and keys", Load(), two_rules(), 0.6, 40),
     "keepalive-many": _beside_testpmd(
         "keepalive-many", "1,048,576 connections and keys",
-        Load(connections=MILLION, keys=MILLION), two_rules(), 0.45, 30),
+        # Longer, so that each connection has several turns.
+        Load(connections=MILLION, keys=MILLION, seconds=4), two_rules(), 0.45, 30),
     "flood": _beside_testpmd(
         "flood", "a connection for each request, refused", Load(flood=True, keys=1),
         two_rules(limit="10/min"), 0.5, 15),

@@ -73,7 +73,7 @@ def _at_rest(setting: Setting) -> Sample:
         require(lab.client.statuses(2) == [200, 429], "it does not limit once it is ready")
         time.sleep(0.2)
         before, began = cpu_seconds(appliance.process.pid), time.monotonic()
-        time.sleep(2 * setting.seconds)
+        time.sleep(4 * setting.seconds)
         share = (cpu_seconds(appliance.process.pid) - before) / (time.monotonic() - began)
     return {"startup_s": startup, "idle_percent": 100 * share}
 

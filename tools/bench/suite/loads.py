@@ -41,6 +41,7 @@ class Load:
     connections: int = 1024
     keys: int = 1024
     port: int = 80
+    seconds: float = 1  # In multiples of the time that the run gives a trial.
     exchanges: int | None = None  # This many, however long it takes.
     rate: float = 0
     flood: bool = False

@@ -23,11 +23,12 @@ def describe(rounds: int, seconds: float, others_share: float) -> str:
         ("model name", "{}"), ("cpu family", "(family {},"), ("model", "model {})"))
         if name in fields)
     clock = f" at {float(fields['cpu MHz']) / 1000:.1f} GHz" if "cpu MHz" in fields else ""
+    cores = len(os.sched_getaffinity(0))
     names = {"dpdk": "DPDK", "nginx": "nginx", "haproxy": "HAProxy", "redis-server": "Redis"}
     versions = (
         f"{name} {output_of(['dpkg-query', '-W', '-f', '${source:Upstream-Version}', package])}"
         for package, name in names.items())
-    return (f"Measured on {time.strftime('%Y-%m-%d')}, best of {rounds} × {seconds:g} s, on "
-            f"{len(os.sched_getaffinity(0))} {virtual}cores of {cpu or platform.machine()}{clock}, "
-            f"with Linux {platform.release().split('-')[0]}, {', '.join(versions)}. "
-            f"Other work took {max(others_share, 0):.0%} of a core meanwhile.")
+    return (f"Measured on {time.strftime('%Y-%m-%d')} with --rounds {rounds} "
+            f"--seconds {seconds:g}, on {cores} {virtual}cores of {cpu or platform.machine()}"
+            f"{clock}, under Linux {platform.release().split('-')[0]}, "
+            f"{', '.join(versions)}. Other work took {max(others_share, 0):.0%} of a core.")

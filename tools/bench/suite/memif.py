@@ -32,7 +32,7 @@ def _generator(setting: Setting, load: Load) -> Iterator[Server]:
     for name, messages in (("requests", load.requests), ("response", (load.response,))):
         options[name] = setting.folder / name
         options[name].write_text("".join(message + "\0" for message in messages))
-    options["seconds"] = 120 if load.exchanges else setting.seconds
+    options["seconds"] = 120 if load.exchanges else load.seconds * setting.seconds
     words = [f"{name}={int(value) if isinstance(value, bool) else value}"
              for name, value in options.items() if value is not None]
     with Server([setting.build / GENERATOR, f"--lcores=0@{LOAD_CPU}", *_EAL,
@@ -42,9 +42,10 @@ def _generator(setting: Setting, load: Load) -> Iterator[Server]:
         yield generator
 
 
-def _send(setting: Setting, generator: Server) -> Sample:
+def _send(setting: Setting, load: Load, generator: Server) -> Sample:
     generator.press_enter()
-    time.sleep(setting.seconds + 0.03)  # Polling would take a CPU from one of the two.
+    # Polling meanwhile would take a CPU from one of the two.
+    time.sleep(load.seconds * setting.seconds + 0.03)
     tally: Sample = json.loads(generator.wait_for_line(r"\{.*\}", timeout=200, pause=0.05))
     require(tally["answered"] == tally["at_server"] and not tally["misnumbered"]
             and tally["answered"] + tally["refused"] == tally["sent"] > 0,
@@ -58,7 +59,7 @@ def through_testpmd(setting: Setting, load: Load) -> Sample:
              *_vdevs(setting, "client"), "--", "--total-num-mbufs=8191", "--no-mlockall",
              "--disable-link-check"], setting.folder / "testpmd.log") as forwarder:
         forwarder.wait_for_line("Press enter")
-        return _send(setting, generator)
+        return _send(setting, load, generator)
 
 
 def through_headgate(setting: Setting, load: Load, config: Config) -> Sample:
@@ -79,7 +80,7 @@ def through_headgate(setting: Setting, load: Load, config: Config) -> Sample:
             [setting.build / HEADGATE, "run", "-c", file], setting.folder / "headgate.log") as ours:
         ours.wait_for_line(r"\bready\b")
         before = stats()
-        tally = _send(setting, generator)
+        tally = _send(setting, load, generator)
         after = stats()
         memory = private_bytes(ours.pid)
     _check_decisions(setting, load, tally, after)
@@ -124,7 +125,7 @@ def at_half_load(full: Trial, load: Load, config: Config) -> tuple[Trial, Trial]
     def paced(setting: Setting) -> Load:
         rate = full.highest().best(setting.earlier) or 0
         require(rate > 0, f"{full.name} gave no rate to halve")
-        return dataclasses.replace(load, rate=rate / 2)
+        return dataclasses.replace(load, rate=rate / 2, seconds=2)  # Half of it is the warm-up.
 
     return (Trial("headgate/half-load", lambda s: through_headgate(s, paced(s), config), PROGRAMS,
                   after=full),

@@ -11,7 +11,7 @@ def _microbench(setting: Setting, pattern: str, cpu: int | None) -> Sample:
     """Cycles of the time-stamp counter for each case, and its rate where it gives one."""
     report = json.loads(output_of(
         [setting.build / MICROBENCH, f"--benchmark_filter={pattern}", "--benchmark_format=json",
-         f"--benchmark_min_time={setting.seconds / 20}"], cpu))
+         f"--benchmark_min_time={setting.seconds / 10}"], cpu))
     sample = {}
     for case in report["benchmarks"]:
         parts = case["name"].split("/")
@@ -58,6 +58,7 @@ def _replay(setting: Setting) -> Sample:
 
 
 STAGES = Trial("stages", _stages, (MICROBENCH,), most_rounds=3)
-WORKERS = Trial("workers", lambda s: _microbench(s, "^engine/workers/", None), (MICROBENCH,))
+WORKERS = Trial("workers", lambda s: _microbench(s, "^engine/workers/", None), (MICROBENCH,),
+                most_rounds=5)
 XDP = Trial("xdp", _xdp, (XDP_DROP_COST,), most_rounds=1)
 REPLAY = Trial("replay", _replay, (HEADGATE,), most_rounds=3)

@@ -89,5 +89,6 @@ class Server(contextlib.AbstractContextManager["Server"]):
         deadline = time.monotonic() + timeout
         while not is_over():
             if self._child.poll() is not None or time.monotonic() > deadline:
-                raise Failure(f"{self._log.stem} stopped or stalled: {self.log()[-400:].strip()}")
+                last_words = " | ".join(self.log().splitlines()[-2:])
+                raise Failure(f"{self._log.stem} stopped or stalled: {last_words}")
             time.sleep(pause)

@@ -1,5 +1,6 @@
 """A line of the table: a figure, what it is compared with, and its target."""
 
+import math
 import operator
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ def number(value: float) -> str:
     """Three significant digits, and no exponent."""
     if abs(value) >= 100:
         return f"{float(f'{value:.3g}'):,.0f}"
-    return f"{value:.{1 if abs(value) >= 10 else 2}f}"
+    return f"{value:.{1 if abs(value) >= 10 else 2 if abs(value) >= 1 else 3}f}"
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Comparison:
     kind: str
     figure: Figure
     words: str  # They follow the number.
+    credible_up_to: float = math.inf  # Beyond this, their figure shows only the machine's noise.
 
     def between(self, ours: float, theirs: float) -> float:
         return {"ratio": ours / theirs, "cost": theirs / ours, "excess": ours - theirs}[self.kind]
@@ -42,7 +44,7 @@ class Comparison:
 class Outcome:
     measured: float
     compared: float | None
-    met: bool | None
+    met: str  # "yes", "NO", "too noisy", or "" without a target.
 
 
 @dataclass(frozen=True)
@@ -66,4 +68,8 @@ class Row:
             if theirs is None:
                 return None
             judged = compared = self.comparison.between(measured, theirs)
-        return Outcome(measured, compared, self.target.is_met_by(judged) if self.target else None)
+            if self.target and theirs > self.comparison.credible_up_to:
+                return Outcome(measured, compared, "too noisy")
+        if not self.target:
+            return Outcome(measured, compared, "")
+        return Outcome(measured, compared, "yes" if self.target.is_met_by(judged) else "NO")

@@ -23,8 +23,7 @@ def _cells(cases: Cases, samples: Samples) -> list[list[str]]:
             compared = (f"{number(outcome.compared)} {row.comparison.words}"
                         if row.comparison and outcome.compared is not None else "")
             shown = ["", "", ""] if subject == above else ["" if above else case, *subject[1:]]
-            lines.append([*shown, compared, str(row.target or ""),
-                          {None: "", True: "yes", False: "NO"}[outcome.met]])
+            lines.append([*shown, compared, str(row.target or ""), outcome.met])
             above = subject
     kept = [n for n in range(len(_HEADINGS)) if any(line[n] for line in lines)]
     return [[line[n] for n in kept] for line in (_HEADINGS, *lines)]
