@@ -6,6 +6,7 @@ import hashlib
 import http.client
 import itertools
 import random
+import socket
 import ssl
 import threading
 import time
@@ -16,6 +17,7 @@ PATIENCE = 60  # Seconds. Several losses in a row can stall TCP for a long time.
 SIZES = [0, 1, 700, 1448, 20_000, 150_000, 1_000_000]
 SIZE_WEIGHTS = [1, 1, 4, 2, 6, 3, 1]
 
+_SO_SNDBUFFORCE = 32
 _numbers = itertools.count()
 
 
@@ -169,6 +171,9 @@ class Visitor(threading.Thread):
         self._connection = self._site.lab.client.connect(
             host, 443 if self._habit.tls else 80, self._dice.choice(sources), PATIENCE)
         self._site.connections.append(host)
+        if self._habit.depth > 1:
+            # It reads nothing until it has written its whole turn, which must therefore not block.
+            self._connection.setsockopt(socket.SOL_SOCKET, _SO_SNDBUFFORCE, 2 << 20)
         if self._habit.tls:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
