@@ -38,6 +38,7 @@ std::string remedy_for(const Reply& reply) {
       {"ERR AUTH", log_in},
       {"NOPERM", allow},
       {"The user executing the script", allow},
+      {"ACL failure in script", allow},
       {"DB index", "name a database that exists in redis.url"},
       {"READONLY", "name the primary, or use redis.sentinel to follow it"},
       {"OOM", "raise maxmemory, or free some"},
