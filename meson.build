@@ -22,6 +22,8 @@ project(
 cpp = meson.get_compiler('cpp')
 add_project_arguments(
   '-Wshadow',
+  # A vector load of fields that were just stored one by one waits for the stores to finish.
+  '-fno-tree-slp-vectorize',
   '-Wno-missing-field-initializers',
   '-DHEADGATE_VERSION="@0@"'.format(meson.project_version()),
   language: 'cpp',

@@ -62,20 +62,22 @@ class Engine::Pipeline {
 
   /// False if the whole burst just crosses.
   template <Side From>
-  bool parse_frames(std::span<const net::Frame> frames) {
+  [[gnu::noinline, gnu::flatten]] bool parse_frames(std::span<const net::Frame> frames) {
     const bool blocks_anyone = From == Side::outside && cx.decider.blocks_anyone();
     bool any = blocks_anyone;
+    const base::Hasher hasher = cx.hasher;  // A copy, which the stores below cannot alias.
     for (const net::Frame& frame : frames) __builtin_prefetch(frame.data);
-    for (size_t i = 0; i < frames.size(); ++i) {
-      Item& item = items_[i];
+    Item* next = items_.data();
+    for (const net::Frame& frame : frames) {
+      Item& item = *next++;
       const Packet& packet = item.packet;
-      net::parse(frames[i], item.packet);
+      net::parse(frame, item.packet);
       const uint16_t port = From == Side::outside ? packet.destination_port : packet.source_port;
       const policy::PortUse use = item.use = cx.decider.port_use(packet.has_ports() ? port : 0);
       item.screened = From == Side::outside && (blocks_anyone || use.packets);
       item.request = no_request;
       item.path = path_of(packet, use);
-      item.id = item.path == Path::track ? net::flow_hash(packet, From, cx.hasher) | 1 : 0;
+      item.id = item.path == Path::track ? net::flow_hash(packet, From, hasher) | 1 : 0;
       any |= item.screened || item.path != Path::cross;
     }
     return any;
@@ -101,7 +103,7 @@ class Engine::Pipeline {
 
   /// Most segments with data from a client are a whole request, so it scans them as one and has the
   /// policy fetch their buckets.
-  void scan_requests(std::span<Item> burst) {
+  [[gnu::noinline, gnu::flatten]] void scan_requests(std::span<Item> burst) {
     const uint32_t max_head = cx.config->inspect.max_head;
     uint8_t count = 0;
     for (Item& item : burst) {

@@ -8,7 +8,7 @@ void close_ticket(Context& cx, Anchor& anchor) {
   anchor.open_ticket.reset();
 }
 
-void empty_out(Context& cx, Work& work) {
+[[gnu::noinline]] void empty_out(Context& cx, Work& work) {
   cancel_pause(cx, work);
   drop_held(cx, work.from_client, Drop::refused);
   drop_held(cx, work.from_server, Drop::refused);

@@ -142,7 +142,7 @@ void on_syn(Context& cx, Connection* known, Packet& packet, uint64_t id, policy:
   pass_syn(cx, c, packet);
 }
 
-void admit(Context& cx, Connection& c, Packet& packet) {
+[[gnu::noinline]] void admit(Context& cx, Connection& c, Packet& packet) {
   policy::Request request = connection_request(packet);
   policy::Decision decision;
   if (!ask(cx, c, packet, request, nullptr, decision)) {

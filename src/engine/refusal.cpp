@@ -144,7 +144,7 @@ void finish_refusal(Context& cx, Connection& c, const Packet& packet) {
   }
 }
 
-void continue_refusal(Context& cx, Connection& c, Packet& packet) {
+[[gnu::flatten]] void continue_refusal(Context& cx, Connection& c, Packet& packet) {
   if (earlier_responses_are_in(cx, c, packet)) {
     finish_refusal(cx, c, packet);
     return cx.drop(packet, Drop::refused);

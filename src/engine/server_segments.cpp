@@ -159,7 +159,7 @@ void drain_server(Context& cx, Connection& c) {
 
 }  // namespace
 
-void on_server_segment(Context& cx, Connection& c, Packet& packet) {
+[[gnu::flatten]] void on_server_segment(Context& cx, Connection& c, Packet& packet) {
   // Header prediction: most are the next in order, and acknowledge all that the client has sent.
   const bool as_predicted = c.is_ordinary() && c.proven && packet.only_acknowledges() &&
                             packet.seq == c.server_sent && packet.seq == c.server_read &&

@@ -27,9 +27,10 @@ uint64_t put(uint8_t* at, uint32_t value) {
 }
 
 /// Returns the sum of the addresses.
+template <bool V6>
 uint64_t write_ip(const Route& route, bool swap, uint32_t segment_size, uint8_t* ip) {
   const uint8_t* addresses = route.addresses.data();
-  if (route.v6) {
+  if (V6) {
     put(ip, 6U << 28);
     put(ip + 4, segment_size << 16 | protocol_tcp << 8 | hop_limit);
     copy_pair<16>(ip + 8, addresses, swap);
@@ -42,6 +43,33 @@ uint64_t write_ip(const Route& route, bool swap, uint32_t segment_size, uint8_t*
   copy_pair<4>(ip + 12, addresses, swap);
   store<uint16_t>(ip + 10, ~fold(total + sum<8>(addresses)));
   return sum<8>(addresses);
+}
+
+template <bool V6>
+[[gnu::always_inline]] inline void write_segment(const Route& route, bool swap,
+                                                 const Segment& segment, Frame& frame) {
+  const uint32_t header_size = tcp_bytes + (segment.timestamps ? timestamps_bytes : 0);
+  const uint32_t size = header_size + segment.payload.size();
+
+  uint8_t* const data = frame.data;
+  std::memcpy(data, route.link.data(), route.link.size());
+  if (swap) copy_pair<6>(data, route.link.data(), true);
+  uint8_t* ip = data + route.link_size;
+  uint64_t total = write_ip<V6>(route, swap, size, ip) + length_sum(size);
+
+  uint8_t* header = ip + (V6 ? ipv6_bytes : ipv4_bytes);
+  store(header, std::rotl(route.ports, swap ? 16 : 0));
+  total += route.ports + put(header + 4, segment.seq) + put(header + 8, segment.ack) +
+           put(header + 12, header_size / 4 << 28 | segment.flags << 16 | segment.window);
+  if (segment.timestamps) {
+    total += put(header + 20, timestamps_lead) + put(header + 24, segment.timestamps->value) +
+             put(header + 28, segment.timestamps->echo);
+  }
+  store<uint32_t>(header + 16, static_cast<uint16_t>(~fold(total + segment.payload_sum)));
+  frame.size = header + size - data;
+  if (!segment.payload.empty()) {
+    std::memcpy(header + header_size, segment.payload.data(), segment.payload.size());
+  }
 }
 
 }  // namespace
@@ -64,29 +92,9 @@ Route route_of(const Packet& packet, Side from) {
 }
 
 void forge(const Route& route, Side to, const Segment& segment, Frame& frame) {
-  const bool swap = to == Side::outside;
-  const uint32_t header_size = tcp_bytes + (segment.timestamps ? timestamps_bytes : 0);
-  const uint32_t size = header_size + segment.payload.size();
-
-  uint8_t* const data = frame.data;
-  std::memcpy(data, route.link.data(), route.link.size());
-  if (swap) copy_pair<6>(data, route.link.data(), true);
-  uint8_t* ip = data + route.link_size;
-  uint64_t total = write_ip(route, swap, size, ip) + length_sum(size);
-
-  uint8_t* header = ip + (route.v6 ? ipv6_bytes : ipv4_bytes);
-  store(header, std::rotl(route.ports, swap ? 16 : 0));
-  total += route.ports + put(header + 4, segment.seq) + put(header + 8, segment.ack) +
-           put(header + 12, header_size / 4 << 28 | segment.flags << 16 | segment.window);
-  if (segment.timestamps) {
-    total += put(header + 20, timestamps_lead) + put(header + 24, segment.timestamps->value) +
-             put(header + 28, segment.timestamps->echo);
-  }
-  store<uint32_t>(header + 16, static_cast<uint16_t>(~fold(total + segment.payload_sum)));
-  if (!segment.payload.empty()) {
-    std::memcpy(header + header_size, segment.payload.data(), segment.payload.size());
-  }
-  frame.size = header + size - data;
+  if (route.v6) return write_segment<true>(route, to == Side::outside, segment, frame);
+  if (to == Side::outside) return write_segment<false>(route, true, segment, frame);
+  write_segment<false>(route, false, segment, frame);
 }
 
 }  // namespace headgate::net

@@ -22,6 +22,7 @@ template <size_t Bytes>
 inline uint64_t sum(const uint8_t* bytes) {
   static_assert(Bytes % 4 == 0);
   uint64_t total = 0;
+#pragma GCC unroll 8
   for (size_t at = 0; at < Bytes; at += 4) total += base::load<uint32_t>(bytes + at);
   return total;
 }
@@ -49,7 +50,7 @@ inline uint64_t ip_sum(const Packet& packet) {
   return size == ipv4_bytes ? sum<ipv4_bytes>(packet.ip()) : sum(packet.ip(), size);
 }
 
-inline bool checksums_hold(const Packet& packet) {
+[[gnu::always_inline]] inline bool checksums_hold(const Packet& packet) {
   return fold(tcp_sum(packet)) == 0xffff && (packet.v6 || fold(ip_sum(packet)) == 0xffff);
 }
 

@@ -22,7 +22,7 @@ struct Timestamps {
 constexpr uint32_t timestamps_bytes = 12;
 constexpr uint32_t timestamps_lead = 0x0101'080a;
 
-inline std::optional<Timestamps> timestamps(const Packet& packet) {
+[[gnu::always_inline]] inline std::optional<Timestamps> timestamps(const Packet& packet) {
   const uint32_t options = packet.payload_at - packet.transport_at - tcp_bytes;
   if (options < timestamps_bytes) return std::nullopt;
   const uint8_t* at = packet.transport() + tcp_bytes;
