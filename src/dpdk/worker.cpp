@@ -12,7 +12,7 @@
 namespace headgate::dpdk {
 namespace {
 
-using Burst = std::array<net::Frame, engine::Engine::burst_size>;
+using Burst = std::array<net::Frame, WorkerIo::max_burst>;
 
 // At a stop, enough to empty a full queue, yet an end on a port that keeps receiving.
 constexpr unsigned max_final_turns = 256;
