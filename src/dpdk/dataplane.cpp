@@ -126,6 +126,11 @@ void Dataplane::start() {
   parts_->measured_at = base::read_clocks().mono;
 }
 
+void Dataplane::end_splicing() {
+  parts_->crew.ending_splices = true;
+  parts_->wait_for_whole_turns();
+}
+
 void Dataplane::stop() {
   parts_->crew.stopping = true;
   for (Seat& seat : parts_->seats) {

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "headgate/base/hash.hpp"
+#include "headgate/net/icmp.hpp"
 #include "headgate/net/packet.hpp"
 #include "headgate/net/steer.hpp"
 
@@ -42,6 +43,9 @@ class Steering {
     // otherwise use one to send a segment to a worker that does not know its connection.
     net::Packet packet;
     net::parse(frame, packet);
+    if (packet.kind == net::Packet::Kind::other_ip) {
+      if (const auto quote = net::quote_in(packet)) packet = quote->segment;
+    }
     if (packet.kind != net::Packet::Kind::tcp) return {};
     const uint32_t plain_at = net::ethernet_bytes + (packet.v6 ? net::ipv6_bytes : net::ipv4_bytes);
     if (packet.transport_at == plain_at) return {};

@@ -44,9 +44,14 @@ void Worker::poll() {
   const base::Duration spin = crew_.crowded ? crowded_spin_time : spin_time;
   base::Now now = read_time();
   base::Instant last_frame = now.mono - std::chrono::hours(1);
+  bool splices = true;
   while (!crew_.stopping.load(std::memory_order_relaxed)) {
     heartbeat_ns_.set(now.mono.time_since_epoch().count());
     engine_.advance(now);
+    if (splices && crew_.ending_splices.load(std::memory_order_relaxed)) {
+      splices = false;
+      engine_.end_splicing(now);
+    }
     bool worked = read_ports(now);
     if (crew_.handoff.workers() > 1) worked |= read_handoffs(now);
 

@@ -22,6 +22,7 @@ struct Crew {
   Handoff handoff;
   std::optional<Steering> steering;  ///< None for a single worker.
   bool crowded = false;              ///< No CPU is left for anything else.
+  std::atomic<bool> ending_splices{false};
   std::atomic<bool> stopping{false};
   std::barrier<> stage;  ///< Keeps the workers in step while they stop.
 };

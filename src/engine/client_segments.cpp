@@ -87,6 +87,17 @@ bool is_guess(const Connection& c, uint32_t seq) {
   return c.picked_up && seq - c.client_read > c.request_body.data_left();
 }
 
+/// Sends the bytes of a segment that lie before `client_read`, and leaves the segment to the
+/// caller.
+void send_front(Context& cx, Connection& c, const Packet& packet) {
+  if (cx.watching || !before(packet.seq, c.client_read)) return;
+  const std::string_view front = packet.text().substr(0, c.client_read - packet.seq);
+  if (const auto frame = cx.outbox.blank(packet.payload_at + front.size())) {
+    Packet part = net::with_payload(packet, *frame, front, packet.flags & ~tcp::fin);
+    send_to_server(cx, c, part);
+  }
+}
+
 /// For a segment that is not simply the next one. True if it has bytes to read at `client_read`.
 /// Otherwise takes the packet.
 bool put_in_order(Context& cx, Connection& c, Packet& packet) {
@@ -107,6 +118,8 @@ bool put_in_order(Context& cx, Connection& c, Packet& packet) {
     send_to_server(cx, c, packet);
   } else if (!after(packet.seq, c.client_read)) {
     if (!paused) return true;
+    send_front(cx, c,
+               packet);  // The server may have lost it, and the pause may wait for its answer.
     cx.drop(packet, Drop::duplicate_of_held);
   } else if (c.server_seen && !cx.watching && packet.seq - c.client_acked > c.max_server_window() &&
              !c.swallowing) {
@@ -119,15 +132,8 @@ bool put_in_order(Context& cx, Connection& c, Packet& packet) {
   return false;
 }
 
-/// The segment holds bytes that may not pass, or not yet. Those before them do.
-[[gnu::noinline]] void stop_short(Context& cx, Connection& c, Packet& packet, uint32_t read_from) {
-  if (c.client_read != read_from && !cx.watching) {
-    const std::string_view front = packet.text().substr(0, c.client_read - packet.seq);
-    if (const auto frame = cx.outbox.blank(packet.payload_at + front.size())) {
-      Packet part = net::with_payload(packet, *frame, front, packet.flags & ~tcp::fin);
-      send_to_server(cx, c, part);
-    }
-  }
+/// From `client_read` on, the segment's bytes may not pass, or not yet.
+[[gnu::noinline]] void stop_short(Context& cx, Connection& c, Packet& packet) {
   const Work* work = cx.extras.work_of(c);
   if (c.phase == Phase::refusing) {
     continue_refusal(cx, c, packet);
@@ -138,16 +144,28 @@ bool put_in_order(Context& cx, Connection& c, Packet& packet) {
   }
 }
 
+/// Whatever passed while the segment was held could make it fail the server's PAWS test.
+void freshen_timestamp(Context& cx, const Connection& c, const Packet& held) {
+  const std::span<uint8_t> stamps = net::find_option(held, net::Option::timestamps);
+  const std::optional<uint32_t> newest = cx.extras.anchor_of(c).client_timestamp;
+  if (stamps.size() == 8 && newest) {
+    net::patch(held, stamps.data(), flow::later(base::load_be32(stamps.data()), *newest));
+  }
+}
+
 }  // namespace
 
-void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahead) {
+void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahead, bool was_held) {
   const bool is_next =
       packet.seq == c.client_read && c.phase == Phase::http && c.anchor == flow::none;
   if (!is_next && !put_in_order(cx, c, packet)) return;
 
   const uint32_t read_from = c.client_read;
   read_client_bytes(cx, c, packet, ahead);
-  if (c.client_read != packet.data_end()) return stop_short(cx, c, packet, read_from);
+  if (c.client_read != packet.data_end()) {
+    if (c.client_read != read_from || !was_held) send_front(cx, c, packet);
+    return stop_short(cx, c, packet);
+  }
   if (packet.has(tcp::fin)) note_client_fin(cx, c);
   send_to_server(cx, c, packet);
 }
@@ -207,7 +225,7 @@ void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahe
     c.client_read += size;
     send_to_server(cx, c, packet);
   } else {
-    stop_short(cx, c, packet, c.client_read);
+    stop_short(cx, c, packet);
   }
   if (c.anchor != flow::none) settle(cx, c);
 }
@@ -222,7 +240,8 @@ void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahe
                           seq - c.client_read > c.request_body.data_left();
     if (is_early) break;
     Packet packet = cx.held.pop_front(work->from_client);
-    take_client_data(cx, c, packet);
+    freshen_timestamp(cx, c, packet);
+    take_client_data(cx, c, packet, nullptr, true);
     // A decision is for the bytes that were held, and must not go to others in their place.
     work = cx.extras.work_of(c);
     if (work != nullptr && work->pause >= Pause::granted) cancel_pause(cx, *work);

@@ -13,7 +13,8 @@ void on_client_segment(Context& cx, Connection& c, Packet& packet, Lookahead* ah
 void on_request_segment(Context& cx, Connection& c, Packet& packet, Lookahead ahead);
 
 /// The data and FIN of a segment whose acknowledgment has been taken in.
-void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahead = nullptr);
+void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahead = nullptr,
+                      bool was_held = false);
 
 /// Reads the held segments whose turn has come.
 void drain_client(Context& cx, Connection& c);

@@ -56,6 +56,7 @@ struct Context {
   const config::Config* config = nullptr;
   base::Now now;
   uint32_t now_ms = 0;
+  bool may_shift = true;
 
   flow::ConnectionTable table;
   flow::Journals journals;
@@ -106,6 +107,11 @@ struct Context {
     return c.shifted ? splice(c).seq_to_client(c.server_sent) : c.server_sent;
   }
 };
+
+inline void set_mss(Connection& c, uint32_t mss) {
+  constexpr uint32_t min_mss = 64;  // Leaves room for data beside the largest options.
+  c.mss_eighths = std::clamp(mss, min_mss, net::max_forged_mss) / 8;
+}
 
 /// The payload of a segment that the engine makes for the client, at most.
 inline uint32_t payload_limit(const Connection& c, uint32_t option_bytes) {

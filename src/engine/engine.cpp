@@ -6,6 +6,7 @@
 #include "headgate/net/steer.hpp"
 #include "opening.hpp"
 #include "server_segments.hpp"
+#include "splicing.hpp"
 #include "timers.hpp"
 
 namespace headgate::engine {
@@ -46,7 +47,7 @@ class Engine::Pipeline {
   Expiry expiry;
 
  private:
-  enum class Path : uint8_t { cross, screen, track };
+  enum class Path : uint8_t { cross, screen, track, quote };
 
   static constexpr uint8_t no_request = burst_size;
 
@@ -91,6 +92,7 @@ class Engine::Pipeline {
       case Packet::Kind::tcp_fragment:
       case Packet::Kind::broken_tcp: return reads ? Path::screen : Path::cross;
       case Packet::Kind::hiding_fragment: return Path::screen;
+      case Packet::Kind::other_ip: return net::quote_in(packet) ? Path::quote : Path::cross;
       default: return Path::cross;
     }
   }
@@ -130,8 +132,11 @@ class Engine::Pipeline {
   void act(Item& item) {
     Packet& packet = item.packet;
     if (item.screened && !admit_packet(packet, item.use)) return;
-    if (item.path == Path::cross) return cx.outbox.send(net::opposite(From), packet.frame);
-    if (item.path == Path::screen) return on_unreadable(packet, From);
+    if (item.path != Path::track) {
+      if (item.path == Path::screen) return on_unreadable(packet, From);
+      if (item.path == Path::quote) unshift_quote(cx, *net::quote_in(packet), From);
+      return cx.outbox.send(net::opposite(From), packet.frame);
+    }
 
     Connection* c = cx.table.find(item.id, item.guess);
     if (packet.kind == Packet::Kind::udp) return on_datagram(cx, c, packet, item.id, From);
@@ -223,8 +228,15 @@ base::Instant Engine::next_deadline() const {
                    cx.table.size() > 0 ? pipeline_->expiry.next() : base::never});
 }
 
+void Engine::end_splicing(base::Now now) {
+  pipeline_->set_time(now);
+  reset_shifted(pipeline_->cx);
+  pipeline_->finish_turn();
+}
+
 void Engine::stop(base::Now now) {
   pipeline_->set_time(now);
+  reset_shifted(pipeline_->cx);
   wind_down(pipeline_->cx);
   pipeline_->finish_turn();
   pipeline_->cx.outbox.release_spares();

@@ -22,6 +22,9 @@ struct Anchor {
   std::optional<uint32_t> client_timestamp;
   flow::Index work;
   flow::Shift shift;
+  /// The acknowledgment that `shift` was settled by. An older one, as in a held frame, would
+  /// translate to one that is too old for the server to accept (RFC 5961 §5.2).
+  std::optional<uint32_t> least_ack;
   std::optional<base::Address> proxied;
   std::optional<policy::Ticket> open_ticket;
 };

@@ -15,16 +15,10 @@ namespace {
 
 /// A SYN this close behind a stream's position is a late copy of the one that began it.
 constexpr uint32_t duplicate_syn_distance = 1 << 20;
-/// Leaves room for data beside the largest options.
-constexpr uint32_t min_mss = 64;
 
 Phase first_phase(policy::PortUse use) {
   const Phase phase = phase_for(use);
   return use.proxy && phase != Phase::opaque ? Phase::proxy_header : phase;
-}
-
-void set_mss(Connection& c, uint32_t mss) {
-  c.mss_eighths = std::clamp(mss, min_mss, net::max_forged_mss) / 8;
 }
 
 /// An entry for a connection whose client sends `next` next.

@@ -14,7 +14,7 @@ constexpr uint64_t max_swallowed_body = 1 << 20;
 }
 
 std::optional<Unsafe> why_unsafe(Context& cx, const Connection& c, const http::RequestHead& head) {
-  if (!c.follows_responses() || c.picked_up || c.server_fin) return Unsafe::responses_unseen;
+  if (!c.follows_responses() || c.picked_up) return Unsafe::responses_unseen;
   if (const Work* work = cx.extras.work_of(c); work != nullptr && work->request) {
     return Unsafe::head_in_pieces;
   }
@@ -88,7 +88,8 @@ void let_through(Context& cx, Connection& c, const Packet& packet, const http::R
 }  // namespace
 
 bool wait_for_responses(Context& cx, Connection& c, const Packet& packet) {
-  const Work* work = cx.extras.work_of(c);
+  Work* work = cx.extras.work_of(c);
+  if (work != nullptr && c.server_fin && c.server_read + 1 == c.server_sent) work->ledger.clear();
   const bool too_deep = c.awaited == Connection::max_awaited && c.follows_responses();
   const bool blocked = work != nullptr && work->pause == Pause::none &&
                        (work->ledger.awaits_tunnel() || work->ledger.full() ||
@@ -111,7 +112,7 @@ bool judge(Context& cx, Connection& c, const Packet& packet, policy::Request& re
     let_through(cx, c, packet, head, decision);
     return true;
   }
-  if (cx.config->response.keep_alive && decision.action == config::Action::reply &&
+  if (cx.config->response.keep_alive && decision.action == config::Action::reply && cx.may_shift &&
       swallow(cx, c, packet, head, decision.reply)) {
     return true;
   }

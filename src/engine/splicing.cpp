@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "headgate/net/edit.hpp"
+#include "headgate/net/steer.hpp"
 #include "lifecycle.hpp"
 
 namespace headgate::engine {
@@ -162,7 +163,8 @@ void acknowledge_cuts(Context& cx, Connection& c, Work& work) {
   const bool was_cut = remove_cuts(packet, splice.cuts());
   net::patch_seq(packet, splice.seq_to_server(packet.seq));
   if (packet.has(tcp::ack)) {
-    net::patch_ack(packet, splice.ack_to_server(packet.ack));
+    const uint32_t least = cx.extras.anchor_of(c).least_ack.value_or(packet.ack);
+    net::patch_ack(packet, splice.ack_to_server(flow::later(packet.ack, least)));
     translate_sack(
         packet, [&](uint32_t left) { return splice.sack_left_to_server(left); },
         [&](uint32_t right) { return splice.ack_to_server(right); });
@@ -200,6 +202,26 @@ void acknowledge_cuts(Context& cx, Connection& c, Work& work) {
   send_replies(cx, c, *work, work->inserted_sent);
 }
 
+[[gnu::noinline]] void unshift_quote(Context& cx, const net::Quote& quote, Side from) {
+  Connection* c = cx.table.find(net::flow_hash(quote.segment, net::opposite(from), cx.hasher) | 1);
+  if (c == nullptr || !c->shifted) return;
+  const flow::Splice splice = cx.splice(*c);
+  const uint32_t seq = quote.segment.seq;
+  quote.set_seq(from == Side::outside ? splice.ack_to_server(seq) : splice.ack_to_client(seq));
+  const bool is_recent = cx.sent_to_client(*c) - seq <= 0xffffU << c->client_scale;
+  if (from == Side::outside && quote.path_mss != 0 && is_recent) {
+    set_mss(*c, std::min(quote.path_mss, payload_limit(*c, 0)));
+  }
+}
+
+void reset_shifted(Context& cx) {
+  cx.may_shift = false;
+  for (flow::Index index = 1; index <= cx.table.high_water(); ++index) {
+    Connection& c = cx.table[index];
+    if (c.id != 0 && c.shifted && c.standing != Standing::closed) abort(cx, c);
+  }
+}
+
 void note_client_progress(Context& cx, Connection& c, const Packet& packet) {
   Anchor& anchor = cx.extras.anchor_of(c);
   if (const auto stamps = net::timestamps(packet)) {
@@ -212,11 +234,13 @@ void note_client_progress(Context& cx, Connection& c, const Packet& packet) {
   if (c.server_fin && (c.client_fin || packet.has(tcp::fin)) && packet.ack == sent)
     mark_closed(cx, c);
 
+  constexpr uint32_t far_behind = 1 << 30;
+  if (anchor.least_ack && sent - *anchor.least_ack > far_behind) anchor.least_ack.reset();
   Work* work = cx.extras.work_of(c);
   if (work == nullptr || work->insertions.empty() || after(packet.ack, sent)) return;
   work->resends = std::min(work->resends, max_doublings);  // The client is alive.
   if (!after(packet.ack, work->inserted_acked)) return;
-  work->inserted_acked = packet.ack;
+  anchor.least_ack = work->inserted_acked = packet.ack;
   flow::settle_insertions(work->insertions, anchor.shift, packet.ack);
   const flow::Splice splice = cx.splice(c);
   if (splice.insertions().empty()) {
@@ -235,7 +259,8 @@ void insert_quota(Context& cx, Connection& c, Work& work, const policy::Reply& q
   const size_t size = cx.decider.render_quota(quota, head, text);
   if (size == 0) return;
   // If a segment ended inside the head's last line, the place has already crossed.
-  const bool added = !before(at, c.server_read) && insert(cx, c, work, {text.data(), size}, {at});
+  const bool added =
+      cx.may_shift && !before(at, c.server_read) && insert(cx, c, work, {text.data(), size}, {at});
   cx.count(added ? Event::quota_headers_added : Event::quota_headers_skipped);
 }
 

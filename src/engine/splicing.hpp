@@ -1,6 +1,7 @@
 #pragma once
 
 #include "context.hpp"
+#include "headgate/net/icmp.hpp"
 
 // Connections whose two ends see different streams. Others pay one test of a bit for it.
 namespace headgate::engine {
@@ -17,6 +18,13 @@ inline void send_to_client(Context& cx, Connection& c, Packet& packet) {
   if (c.shifted) return send_shifted_to_client(cx, c, packet);
   cx.outbox.send(Side::outside, packet.frame);
 }
+
+/// Gives an ICMP error about a shifted segment the number that its sender knows it by. Otherwise
+/// the sender ignores it (RFC 5927 §4.1), and never learns of a narrow path.
+void unshift_quote(Context& cx, const net::Quote& quote, Side from);
+
+/// Resets every shifted connection. No other is shifted from then on.
+void reset_shifted(Context& cx);
 
 /// Takes in the timestamp and acknowledgment of a client whose connection has an anchor.
 void note_client_progress(Context& cx, Connection& c, const Packet& packet);

@@ -96,9 +96,7 @@ void wind_down(Context& cx) {
     if (c.id == 0 || c.anchor == flow::none) continue;
     Work* work = cx.extras.work_of(c);
     if (work != nullptr && cx.watching) give_up_held(cx, c, *work);
-    if (c.shifted && c.standing != Standing::closed) {
-      abort(cx, c);
-    } else if (work != nullptr && !c.shifted && c.phase != Phase::refusing) {
+    if (work != nullptr && !c.shifted && c.phase != Phase::refusing) {
       while (work->from_client.size > 0) {
         cx.outbox.send(Side::inside, cx.held.pop_front(work->from_client).frame);
       }

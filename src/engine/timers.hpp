@@ -7,7 +7,7 @@ namespace headgate::engine {
 /// Ends the pauses whose time or answer has come, and whatever else of a Work is overdue.
 void run_deadlines(Context& cx);
 
-/// For a stop: lets go what is held, and resets what cannot go on alone.
+/// For a stop: lets go what is held.
 void wind_down(Context& cx);
 
 /// Forgets silent connections, a few at a time, so that no burst waits long for it.

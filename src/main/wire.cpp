@@ -125,6 +125,7 @@ void Wire::start() {
 }
 
 void Wire::stop() {
+  parts_->dataplane.end_splicing();  // The bypass would carry them unshifted.
   {
     const std::scoped_lock lock(parts_->lease_mutex);
     parts_->lease_given_up = true;

@@ -12,9 +12,7 @@ void patch(const Packet& packet, uint8_t* field, uint32_t value) {
   uint16_t change = fold(uint64_t{~before} + base::load<uint32_t>(field));
   // An option can lie at an odd offset, where its bytes count in the other halves of the words.
   if ((field - packet.transport()) % 2 != 0) change = __builtin_bswap16(change);
-  uint8_t* checksum = packet.transport() + 16;
-  const uint16_t old_sum = ~base::load<uint16_t>(checksum);
-  base::store<uint16_t>(checksum, ~fold(uint64_t{old_sum} + change));
+  adjust_checksum(packet.transport() + 16, change);
 }
 
 void blank(const Packet& packet, uint8_t* from, uint32_t size) {

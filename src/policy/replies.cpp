@@ -77,6 +77,17 @@ std::string_view header_names(Dialect dialect) {
   return "RateLimit-Policy, RateLimit";
 }
 
+/// One pass, which spares most heads a search for each name.
+bool may_have_quota_field(std::string_view head) {
+  constexpr std::string_view stem = "ratelimit";
+  for (size_t at = head.find('\n'); at != head.npos; at = head.find('\n', at + 1)) {
+    const std::string_view line = head.substr(at + 1);
+    const size_t skip = line.size() > 2 && line[1] == '-' ? 2 : 0;
+    if (base::equal_ignoring_case(line.substr(skip, stem.size()), stem)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 /// Counts all that it is given, and stores as much as fits.
@@ -205,7 +216,7 @@ size_t Replies::render(const Reply& reply, std::span<char> buffer) const {
 size_t Replies::render_quota(const Reply& reply, std::string_view response_head,
                              std::span<char> buffer) const {
   Writer out(buffer);
-  write_quota(out, reply, response_head);
+  write_quota(out, reply, may_have_quota_field(response_head) ? response_head : "");
   // This field is a list, so a line of the backend's own adds to it (RFC 9110 §5.3).
   if (out.size() > 0 && reply.origin != 0)
     out << "Access-Control-Expose-Headers: " << exposed_ << "\r\n";

@@ -116,6 +116,30 @@ TEST_F(Wire, ChunksAndTrailersAreSkipped) {
   EXPECT_EQ(talk.exchange(), 429);
 }
 
+TEST_F(Wire, LostRequestIsRetransmittedPastAHeldOne) {
+  for (const auto silence : {1s, 20s}) {
+    load(two_a_minute);
+    Talk& talk = connect();
+    losing_toward = Side::inside;
+    const Segment both = talk.send(get("/", "Upgrade: x\r\n") + get());
+    losing_toward.reset();
+    wait(silence);
+    talk.resend(both);
+    EXPECT_EQ(talk.requests(), 1);
+    talk.respond(ok());
+    EXPECT_EQ(talk.requests(), 2);
+    EXPECT_EQ(requests().seen, 2);
+  }
+}
+
+TEST_F(Wire, NoRequestWaitsForAServerThatHasClosed) {
+  load("rules: [{name: r, limit: 9/min}]");
+  Talk& talk = connect();
+  talk.send(get() + get("/", "Upgrade: x\r\n") + get(), fin | ack);
+  talk.respond(ok(), fin | ack);
+  EXPECT_TRUE(talk.server.got_fin);
+}
+
 TEST_F(Wire, InterimResponseIsNotTakenForTheFinalOne) {
   load(one_a_minute);
   Talk& talk = connect();

@@ -67,6 +67,53 @@ TEST_F(Wire, InsertedReplyPassesPawsAfterARepeatedSynAck) {
   EXPECT_EQ(talk.exchange(), 429);
 }
 
+TEST_F(Wire, HeldRequestCarriesNoAcknowledgmentFromBeforeAnInsertion) {
+  load(announcing + "rules: [{name: r, algorithm: leaky_bucket, limit: 1/s, queue: 2}]");
+  Talk& talk = connect();
+  talk.send(get() + get());
+  talk.respond(ok());
+  talk.send();
+  wait(1s);
+  EXPECT_EQ(talk.requests(), 2);
+  EXPECT_EQ(talk.server.log.back().ack, talk.server.next_sent);
+}
+
+TEST_F(Wire, IcmpErrorQuotesTheSegmentAsItsSenderNumberedIt) {
+  for (const char* client : {"192.0.2.7", "2001:db8::7"}) {
+    load(announcing + per_key);
+    Talk& talk = connect({.path = {.client = client, .vlans = {7}}});
+    const Path& path = talk.dial.path;
+    talk.exchange();
+    talk.send();
+    const Segment sent = talk.respond(ok());
+    const auto too_big = [&](uint32_t seq) {
+      const Bytes quoted = tcp_frame(path, Side::inside, {seq}).substr(path.link({}).size());
+      Bytes icmp = be16(path.v6() ? 0x0200 : 0x0304) + be16(0) + be32(1280) +
+                   quoted.substr(0, path.v6() ? 48 : 28);
+      const Bytes pseudo = path.addresses(Side::outside) + be16(58) + be16(icmp.size());
+      icmp.replace(2, 2, be16(internet_checksum((path.v6() ? pseudo : "") + icmp)));
+      return ip_frame(path, Side::outside, path.v6() ? 58 : 1, icmp);
+    };
+    ASSERT_NE(talk.client.log.back().seq, sent.seq);
+    inject(Side::outside, too_big(talk.client.log.back().seq));
+    EXPECT_EQ(std::exchange(strays, {}), std::vector{too_big(sent.seq)});
+  }
+}
+
+TEST_F(Wire, NothingIsShiftedOnceSplicingHasEnded) {
+  load("response: {on_allowed: true, keep_alive: true}\n" + per_key);
+  Talk& shifted = connect();
+  shifted.exchange();
+  Talk& plain = connect();
+  plain.send(get());
+  bridge->engine.end_splicing(bridge->now);
+  plain.respond(ok());
+  EXPECT_TRUE(shifted.client.got_reset && shifted.server.got_reset);
+  EXPECT_EQ(plain.client.received, ok());
+  EXPECT_EQ(plain.exchange(), 429);
+  EXPECT_TRUE(plain.client.got_fin);
+}
+
 TEST_F(Wire, InsertedReplyIsNotSentAgainToAClientThatHasReset) {
   load(keeping + Bytes(one_a_minute));
   Talk& talk = connect();

@@ -59,6 +59,8 @@ class Dataplane {
 
   /// Returns once every worker polls.
   void start();
+  /// Returns when no connection is shifted any more, so that frames may go round the workers.
+  void end_splicing();
   /// Lets the workers finish what they hold, and waits for them. The reports stay valid.
   void stop();
 

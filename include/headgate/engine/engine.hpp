@@ -40,6 +40,10 @@ class Engine {
   void advance(base::Now now);
   [[nodiscard]] base::Instant next_deadline() const;
 
+  /// Before any frame may go round this engine: resets the shifted connections, whose ends would
+  /// then misplace each other's bytes, and shifts no more.
+  void end_splicing(base::Now now);
+
   /// For a clean stop: lets held requests go, resets the connections that cannot go on without
   /// this engine, and gives back every buffer. When watching, it first reads what lies past gaps.
   void stop(base::Now now);

@@ -84,7 +84,9 @@ struct alignas(64) Connection {
            !journal_lost;
   }
   [[nodiscard]] bool backend_gone() const { return phase >= Phase::replied; }
-  [[nodiscard]] bool follows_responses() const { return server_seen && !responses_lost; }
+  [[nodiscard]] bool follows_responses() const {
+    return server_seen && !responses_lost && !server_fin;
+  }
   /// The server's window is never wider than this.
   [[nodiscard]] uint32_t max_server_window() const { return 0xffffU << server_scale; }
 };

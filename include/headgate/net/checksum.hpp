@@ -32,6 +32,12 @@ inline uint16_t fold(uint64_t total) {
   return (half + std::rotl(half, 16)) >> 16;
 }
 
+/// Adds `change` to the sum that a checksum field stands for (RFC 1624 §3).
+inline void adjust_checksum(uint8_t* field, uint16_t change) {
+  const uint16_t old_sum = ~base::load<uint16_t>(field);
+  base::store<uint16_t>(field, ~fold(uint64_t{old_sum} + change));
+}
+
 /// The pseudo-header's protocol and length, for a TCP segment of `size` bytes.
 inline uint64_t length_sum(uint32_t size) { return __builtin_bswap32(size + protocol_tcp); }
 

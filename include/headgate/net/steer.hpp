@@ -26,8 +26,8 @@ inline uint64_t flow_hash(const Packet& packet, Side from, const base::Hasher& h
                       hasher.words(load<uint64_t>(server), load<uint64_t>(server + 8)), protocol);
 }
 
-/// A hash that both directions of a TCP connection or UDP flow share, to choose its worker by.
-/// None for other frames, which any worker may take.
+/// A hash that both directions of a TCP connection or UDP flow share, and the ICMP errors about
+/// it, to choose its worker by. None for other frames, which any worker may take.
 std::optional<uint64_t> steering_hash(const Frame& frame, Side from, const base::Hasher& hasher);
 
 }  // namespace headgate::net
