@@ -52,6 +52,15 @@ def test_pipelined_uploads_wait_their_turns_and_arrive_whole(lab):
     assert [(lab.nginx.files / str(n)).read_bytes() for n in range(3)] == bodies
 
 
+def test_nginx_accepts_a_request_that_was_held_while_quota_headers_went_by(lab):
+    lab.start({"rules": [{**SMOOTH, "limit": "20/s"}], "response": {"on_allowed": True}})
+    with lab.client.converse() as client:
+        client.send(head() * 3)
+        assert [client.response().status for _ in range(3)] == [200] * 3
+    # Its answer to a segment that acknowledges bytes which it never sent (RFC 5961 §5.2).
+    assert lab.backend_side.counter("TcpExtTCPChallengeACK") == 0
+
+
 def test_requests_beyond_the_queue_are_refused(lab, cleanup):
     lab.start({"rules": [{**SMOOTH, "limit": "1/s", "queue": 1}]})
     clients = [cleanup.enter_context(lab.client.converse()) for _ in range(5)]

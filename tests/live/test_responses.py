@@ -36,6 +36,7 @@ def test_remaining_counts_down_on_one_lossy_connection_that_outlasts_429s(
         (200, 4), (200, 3), (200, 2), (200, 1), (200, 0), (429, 0), (429, 0), (200, 4)]
     assert all(answer.body == CONTENT for answer in answers if answer.status == 200)
     assert (len(lab.nginx.requests()), lab.nginx.connections()) == (6, 1)
+    assert lab.backend_side.counter("TcpRetransSegs") > 100
 
 
 @pytest.mark.parametrize("setting, value", [
@@ -83,6 +84,15 @@ def test_the_body_of_a_refused_request_is_swallowed_with_it(lab):
         assert client.response().status == 429
         assert client.get("/last", BOB).status == 200
     assert [request["path"] for request in lab.nginx.requests()] == ["/", "/last"]
+
+
+def test_a_429_passes_paws_after_a_repeated_syn_ack(lab):
+    lab.start(per_key("1/h"))
+    assert lab.client.request(headers=ALICE).status == 200
+    lab.client_side.lose_first("tcp flags == syn | ack")
+    with lab.client.converse() as client:
+        assert client.get(headers=ALICE).status == 429
+    assert lab.client_side.counter("TcpExtPAWSEstab") == 0
 
 
 def test_a_backends_own_quota_header_is_not_doubled(new_lab):

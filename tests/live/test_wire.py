@@ -147,6 +147,15 @@ def test_an_upgrade_that_the_server_ignores_hides_no_request(lab):
     assert appliance.stats()["uninspected"]["tunnel"] == 0
 
 
+def test_a_lost_request_is_sent_again_while_the_one_behind_it_is_held(lab):
+    appliance = lab.start(per_hour(2))
+    with lab.client.converse() as client:
+        lab.backend_side.lose_first("tcp flags & psh != 0")
+        client.send(head(headers=UPGRADE) + head())
+        assert [client.response().status for _ in range(2)] == [200, 200]
+    assert appliance.stats()["drops"]["out_of_order"] == 0
+
+
 def test_a_connection_met_in_the_middle_of_an_upload_is_limited_from_its_next_request(
         lab, response):
     appliance = lab.start(per_hour(2, response=response))

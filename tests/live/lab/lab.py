@@ -34,7 +34,10 @@ class Lab:
         wire(self.client_side, self.appliance_side, self.backend_side, queues, mtu)
         self.client = Client(self.client_side)
         if nginx is not None:
-            self.nginx = self._serve(Nginx(self.backend_side, self.new_folder(), **dict(nginx)))
+            self.start_nginx(**dict(nginx))
+
+    def start_nginx(self, **options):
+        self.nginx = self._serve(Nginx(self.backend_side, self.new_folder(), **options))
 
     def new_folder(self):
         return pathlib.Path(tempfile.mkdtemp(dir=self.folder))

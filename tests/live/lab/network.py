@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import json
 import os
 import secrets
 import socket
@@ -68,14 +69,24 @@ class Namespace:
         return self.run("ss", "-Htn", "state", "connected", "exclude", "time-wait",
                         ).stdout.splitlines()
 
+    def counter(self, name):
+        """One of the kernel's network counters, by its name in nstat(8)."""
+        return json.loads(self.run("nstat", "-asjz", name).stdout)["kernel"][name]
+
     def lose(self, percent):
         """From now on, drops this share of the TCP segments that arrive on eth0."""
+        self._drop(percent and f"numgen random mod 10000 <= {round(percent * 100) - 1}")
+
+    def lose_first(self, match):
+        """Drops the next TCP segment to arrive that fits an nft(8) expression, and no other."""
+        self._drop(f"{match} numgen inc mod 1000000000 == 0")
+
+    def _drop(self, match):
         script = ["add table inet loss",
                   "add chain inet loss arriving { type filter hook prerouting priority 0; }",
                   "flush chain inet loss arriving"]
-        if percent:
-            script.append("add rule inet loss arriving iifname eth0 meta l4proto tcp "
-                          f"numgen random mod 10000 <= {round(percent * 100) - 1} drop")
+        if match:
+            script.append(f"add rule inet loss arriving iifname eth0 meta l4proto tcp {match} drop")
         self.run("nft", "-f", "-", input="\n".join(script) + "\n")
 
 
