@@ -1,6 +1,5 @@
 """What the kernel does with frames that no worker takes, and what Headgate leaves attached."""
 
-import concurrent.futures
 import ctypes
 import os
 import pathlib
@@ -51,29 +50,35 @@ def test_a_connection_outlives_the_process_and_is_limited_by_the_next(lab, end):
     connection.close()
 
 
+def start_wrk(lab):
+    return lab.spawn(lab.client_side, "wrk", "-t1", "-c16", "-d100s", "--timeout", "30s",
+                     f"http://{BACKEND}/")
+
+
+def assert_wrk_kept_its_connections(lab, wrk):
+    wrk.signal(signal.SIGINT)
+    assert wrk.wait() == 0
+    assert "requests in" in wrk.log()
+    assert "Socket errors" not in wrk.log() and "Non-2xx" not in wrk.log(), wrk.log()
+    assert lab.nginx.connections() == 16
+
+
 def test_kills_and_restarts_under_load_break_no_connection(new_lab):
     lab = new_lab(queues=2)
     appliance = lab.start(NO_LIMIT)
-    with concurrent.futures.ThreadPoolExecutor() as pool:
-        load = pool.submit(lab.client.wrk, seconds=5, connections=16)
-        for _ in range(2):
-            appliance.wait_for_stats(lambda stats: stats["requests"]["seen"] > 100, "requests")
-            if load.done():
-                break
-            appliance.kill()
-            appliance.start()
-            if load.done():
-                break
-        result = load.result()
-    assert (result.socket_errors, result.refused) == (0, 0), result.output
-    # wrk also makes one connection to try the address, without a request.
-    assert len({request["connection"] for request in lab.nginx.requests()}) == 16
+    wrk = start_wrk(lab)
+    for _ in range(2):
+        appliance.wait_for_stats(lambda stats: stats["requests"]["seen"] > 1000, "load")
+        appliance.kill()
+        appliance.start()
+    appliance.wait_for_stats(lambda stats: stats["tables"]["connections"]["used"] == 16,
+                             "every connection to go on")
+    assert_wrk_kept_its_connections(lab, wrk)
 
 
 def test_wrks_connections_outlive_a_kill_and_are_limited_by_the_next_process(lab):
     appliance = lab.start(NO_LIMIT)
-    wrk = lab.spawn(lab.client_side, "wrk", "-t1", "-c16", "-d100s", "--timeout", "30s",
-                    f"http://{BACKEND}/")
+    wrk = start_wrk(lab)
 
     def backend_ports():
         return {line.split()[-1] for line in lab.backend_side.open_connections()}
@@ -91,10 +96,7 @@ def test_wrks_connections_outlive_a_kill_and_are_limited_by_the_next_process(lab
     appliance.wait_for_stats(lambda stats: stats["requests"]["refused"] == 16, "16 refusals")
     assert appliance.stats()["requests"]["allowed"] == 100
     wait_until(lambda: not backend_ports(), "the backend's ends to be reset")
-    wrk.signal(signal.SIGINT)
-    assert wrk.wait() == 0
-    assert "requests in" in wrk.log() and "Socket errors" not in wrk.log(), wrk.log()
-    assert lab.nginx.connections() == 16
+    assert_wrk_kept_its_connections(lab, wrk)
 
 
 def test_a_frozen_process_gives_way_to_the_bypass_and_may_go_on(lab):
