@@ -2,6 +2,7 @@
 by status."""
 
 import random
+import signal
 
 import pytest
 
@@ -142,6 +143,26 @@ def test_a_clean_stop_resets_shifted_connections_and_no_others(lab):
             shifted.stream.read(1)
         wait_until(lambda: len(lab.backend_side.open_connections()) == 1, "the backend's reset")
         assert plain.get(headers=ALICE).status == 200
+
+
+def test_a_clean_stop_lets_no_wrong_byte_into_a_shifted_download(lab):
+    appliance = lab.appliance(per_key("100/s"))
+    content = random.Random(1).randbytes(64 << 20)
+    path = lab.nginx.add_file("large", content)
+    for _ in range(3):
+        appliance.start()
+        received = bytearray()
+        with lab.client.connect() as connection, pytest.raises(ConnectionResetError):
+            connection.sendall(f"GET {path} HTTP/1.0\r\nX-API-Key: k\r\n\r\n".encode())
+            while len(received) < 1 << 20:
+                received += connection.recv(1 << 20)
+            appliance.process.signal(signal.SIGTERM)
+            while data := connection.recv(1 << 20):
+                received += data
+        assert appliance.process.wait() == 0
+        appliance.kill()
+        is_intact = content.startswith(received.split(b"\r\n\r\n", 1)[1])
+        assert is_intact
 
 
 def test_five_failed_logins_lock_a_client_out_and_good_ones_cost_nothing(lab):
