@@ -89,7 +89,7 @@ void let_through(Context& cx, Connection& c, const Packet& packet, const http::R
 
 bool wait_for_responses(Context& cx, Connection& c, const Packet& packet) {
   Work* work = cx.extras.work_of(c);
-  if (work != nullptr && c.server_fin && c.server_read + 1 == c.server_sent) work->ledger.clear();
+  if (work != nullptr && c.server_fin && c.server_sent - c.server_read <= 1) work->ledger.clear();
   const bool too_deep = c.awaited == Connection::max_awaited && c.follows_responses();
   const bool blocked = work != nullptr && work->pause == Pause::none &&
                        (work->ledger.awaits_tunnel() || work->ledger.full() ||
