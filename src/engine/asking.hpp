@@ -26,6 +26,7 @@ namespace detail {
 [[gnu::noinline]] inline void await_decision(Context& cx, Connection& c, const Packet& packet,
                                              const policy::Decision& decision) {
   Work& work = cx.work(c, packet, Side::outside);
+  cx.extras.stop_counting_request(work);
   work.decision = decision;
   work.pause = decision.verdict == policy::Verdict::delay ? Pause::for_turn : Pause::for_redis;
 }

@@ -47,16 +47,17 @@ void note_client_fin(Context& cx, Connection& c) {
 }
 
 bool pick_up(Context& cx, Connection& c, const Packet& packet) {
-  if (packet.payload_size == 0 || (c.server_seen && before(packet.seq, c.client_read)))
-    return false;
-  if (!http::may_start_request(packet.text())) {
+  // The server reads on from what it has acknowledged, wherever the segment begins.
+  const uint32_t from = c.server_seen ? flow::later(packet.seq, c.client_read) : packet.seq;
+  if (!before(from, packet.data_end())) return false;
+  if (!http::may_start_request(packet.text().substr(from - packet.seq))) {
     count_unread(cx, c, Uninspected::midstream);
     return false;
   }
   c.phase = Phase::http;
   c.picked_up = true;
-  c.proven = c.proven && packet.seq == c.client_read;
-  c.client_read = c.client_acked = packet.seq;
+  c.proven = c.proven && from == c.client_read;
+  c.client_read = c.client_acked = from;
   return true;
 }
 
@@ -98,6 +99,18 @@ void send_front(Context& cx, Connection& c, const Packet& packet) {
   }
 }
 
+/// The bytes of a hole may have reached the server by another path. An idle server says so only if
+/// it is asked, as by a keep-alive probe (RFC 9293 §3.8.4).
+void ask_server_where_it_is(Context& cx, Connection& c, const Packet& packet) {
+  if (!c.server_seen || cx.watching) return;
+  if (const auto frame = cx.outbox.blank(packet.payload_at)) {
+    Packet probe = net::with_payload(packet, *frame, {}, tcp::ack);
+    probe.seq = c.client_acked - 1;
+    net::patch_seq(probe, probe.seq);
+    send_to_server(cx, c, probe);
+  }
+}
+
 /// For a segment that is not simply the next one. True if it has bytes to read at `client_read`.
 /// Otherwise takes the packet.
 bool put_in_order(Context& cx, Connection& c, Packet& packet) {
@@ -118,15 +131,18 @@ bool put_in_order(Context& cx, Connection& c, Packet& packet) {
     send_to_server(cx, c, packet);
   } else if (!after(packet.seq, c.client_read)) {
     if (!paused) return true;
-    send_front(cx, c,
-               packet);  // The server may have lost it, and the pause may wait for its answer.
+    // The server may have lost it, and the pause may wait for its answer.
+    send_front(cx, c, packet);
     cx.drop(packet, Drop::duplicate_of_held);
   } else if (c.server_seen && !cx.watching && packet.seq - c.client_acked > c.max_server_window() &&
              !c.swallowing) {
+    ask_server_where_it_is(cx, c, packet);
     cx.drop(packet, Drop::out_of_window);
   } else if (!paused && skip_to(cx, c, packet.seq)) {
     return true;
   } else {
+    const bool is_repeat = work != nullptr && cx.held.covers(work->from_client, packet);
+    if (is_repeat && !paused) ask_server_where_it_is(cx, c, packet);
     hold_for_later(cx, c, packet, Side::outside);
   }
   return false;

@@ -16,6 +16,10 @@ constexpr uint32_t max_preamble_bytes = 64 << 10;
 /// Chunks this small are journalled with their framing, so that each does not take a block.
 constexpr uint64_t small_chunk_bytes = 64;
 
+/// For one connection, since a repeated segment is held against them all.
+constexpr uint32_t max_journal_blocks = 2048;
+static_assert(max_journal_blocks * flow::Journals::block_bytes > config::Inspect::max_head_limit);
+
 /// Reads the next thing in a segment. Each method returns how many bytes may cross; zero stops.
 class ClientReader {
  public:
@@ -254,10 +258,14 @@ void read_client_bytes(Context& cx, Connection& c, const Packet& packet, Lookahe
       skip_request_body(cx, c, std::min<uint64_t>(data, rest.size()));
       continue;
     }
+    if (cx.journals.blocks_in(c.journal) >= max_journal_blocks) [[unlikely]] {
+      if (c.server_seen && !cx.watching) return;  // Until it acknowledges some.
+      release_journal(cx, c, c.client_read);
+    }
     if (!cx.journals.has_room(rest.size())) return;
     const size_t size = reader.read(rest, offset == 0 ? ahead : nullptr);
     if (size == 0) return;
-    cx.journals.append(c.journal, cx.table.index_of(c), c.client_read, {rest.data(), size});
+    cx.journals.append(c.journal, cx.table.index_of(c), c.client_read, rest.substr(0, size));
     c.client_read += size;
   }
 }

@@ -61,18 +61,24 @@ void Extras::begin_request(Work& work, const Unfinished& request, uint64_t clien
   work.request = request;
   work.client_slot = static_cast<uint16_t>(client_hash);
   requests_.push_back(request_links_.data(), works_.index_of(work));
-  clients_[work.client_slot].push_back(client_links_.data(), works_.index_of(work));
+  clients_[*work.client_slot].push_back(client_links_.data(), works_.index_of(work));
+}
+
+void Extras::stop_counting_request(Work& work) {
+  if (!work.client_slot) return;
+  clients_[*work.client_slot].remove(client_links_.data(), works_.index_of(work));
+  work.client_slot.reset();
 }
 
 void Extras::end_request(Work& work) {
   if (!work.request) return;
   work.request.reset();
   requests_.remove(request_links_.data(), works_.index_of(work));
-  clients_[work.client_slot].remove(client_links_.data(), works_.index_of(work));
+  stop_counting_request(work);
 }
 
 Work* Extras::over_client_cap(const Work& newest) {
-  const flow::List& client = clients_[newest.client_slot];
+  const flow::List& client = clients_[*newest.client_slot];
   return client.size > unfinished_per_client ? at(client.front) : nullptr;
 }
 

@@ -52,7 +52,7 @@ struct Work {
   flow::Index connection;
   Pause pause;
   uint8_t resends;
-  uint16_t client_slot;
+  std::optional<uint16_t> client_slot;  ///< While its request counts toward its client's cap.
 
   std::optional<Unfinished> request;
   std::optional<Unfinished> response;
@@ -107,6 +107,8 @@ class Extras {
   void release_anchor(flow::Connection& connection);
 
   void begin_request(Work& work, const Unfinished& request, uint64_t client_hash);
+  /// All of it has come, and it only waits for a decision.
+  void stop_counting_request(Work& work);
   void end_request(Work& work);
   /// The oldest unfinished request of all, or of one client that has too many.
   Work* oldest_request() { return at(requests_.front); }

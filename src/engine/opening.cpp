@@ -114,6 +114,8 @@ void on_syn(Context& cx, Connection* known, Packet& packet, uint64_t id, policy:
     }
     return cx.outbox.send(Side::inside, packet.frame);
   }
+  // Requests that are spread over several subflows could not be read.
+  if (use.http && !cx.watching) net::remove_option(packet, net::Option::multipath);
   if (known != nullptr) {
     if (repeats_opening(*known, packet)) {
       known->seen_at_ms = cx.now_ms;
@@ -121,7 +123,9 @@ void on_syn(Context& cx, Connection* known, Packet& packet, uint64_t id, policy:
       if (known->phase == Phase::dropped) return cx.drop(packet, Drop::connection_limit);
       return pass_syn(cx, *known, packet);
     }
-    if (known->standing >= Standing::established && !known->backend_gone() && !cx.watching) {
+    const bool server_has_it = known->standing >= Standing::established ||
+                               (known->standing == Standing::half_open && known->server_seen);
+    if (server_has_it && !known->backend_gone() && !cx.watching) {
       return on_syn_over_live(cx, *known, packet, use);
     }
     forget(cx, *known);

@@ -106,7 +106,7 @@ bool earlier_responses_are_in(Context& cx, Connection& c, const Packet& packet) 
 
 void finish_refusal(Context& cx, Connection& c, const Packet& packet) {
   // Unseen responses to earlier requests may still be on their way, and a reply would cut in.
-  const bool resets = c.refusal_resets || (!c.server_seen && c.awaited > 0);
+  const bool resets = c.refusal_resets || (!c.server_seen && (c.awaited > 0 || c.pipelines_unseen));
   c.client_acked = c.shifted ? cx.splice(c).seq_to_server(c.client_read) : c.client_read;
   c.server_sent = packet.ack;
   c.refused_at_ms = cx.now_ms;

@@ -80,6 +80,7 @@ void let_through(Context& cx, Connection& c, const Packet& packet, const http::R
       cx.config->response.on_allowed) {
     note_errand(cx, c, packet, head, decision);
   }
+  if (c.awaited > 0 && !c.server_seen) c.pipelines_unseen = true;
   if (head.is_head && c.awaited < Connection::max_head_depth) c.awaited_head |= 1 << c.awaited;
   if (c.awaited < Connection::max_awaited) ++c.awaited;
   c.request_body = head.body;

@@ -99,10 +99,15 @@ void take_head(Context& cx, Connection& c, const Packet& packet, const http::Res
 
 bool read_response_head(Context& cx, Connection& c, const Packet& packet, std::string_view rest) {
   if (const Work* work = cx.extras.work_of(c); work == nullptr || !work->response) {
+    // Some servers send an empty line after a body, and no head is under way for that.
+    if (rest.find_first_not_of("\r\n") == rest.npos) {
+      c.server_read += rest.size();
+      return true;
+    }
     http::ResponseHead head;
     const http::Scan scan = http::scan_response(rest, (c.awaited_head & 1) != 0, head);
     if (scan == http::Scan::complete) {
-      take_head(cx, c, packet, head, {rest.data(), head.size}, c.server_read);
+      take_head(cx, c, packet, head, rest.substr(0, head.size), c.server_read);
     }
     if (scan != http::Scan::incomplete) return scan == http::Scan::complete;
   }

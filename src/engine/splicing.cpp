@@ -190,6 +190,11 @@ void acknowledge_cuts(Context& cx, Connection& c, Work& work) {
         [&](uint32_t right) { return splice.sack_right_to_client(right); });
   }
   const auto insertions = splice.insertions();
+  // A reply that is inserted after the server's last byte comes between that and the FIN.
+  const uint32_t fin_at = packet.data_end();
+  const bool fin_follows = packet.has(tcp::fin) && packet.payload_size > 0 && !insertions.empty() &&
+                           insertions.back().at == fin_at;
+  if (fin_follows) net::truncate(packet, packet.payload_size);
   if (std::any_of(insertions.begin(), insertions.end(),
                   [&](const flow::Edit& insertion) { return rides_on(insertion, packet); })) {
     send_grown(cx, c, *work, packet, splice);
@@ -200,6 +205,11 @@ void acknowledge_cuts(Context& cx, Connection& c, Work& work) {
   if (work == nullptr) return;
   acknowledge_cuts(cx, c, *work);
   send_replies(cx, c, *work, work->inserted_sent);
+  if (!fin_follows) return;
+  net::Segment fin = from_server(cx, c);
+  fin.seq = cx.splice(c).seq_to_client(fin_at);
+  fin.flags |= tcp::fin;
+  cx.forge(cx.extras.anchor_of(c).route, Side::outside, fin);
 }
 
 [[gnu::noinline]] void unshift_quote(Context& cx, const net::Quote& quote, Side from) {

@@ -18,8 +18,6 @@ constexpr uint32_t brief_ms = 10'000;
 constexpr uint32_t dropped_ms = 130'000;
 /// The usual idle time-out of QUIC.
 constexpr uint32_t udp_ms = 30'000;
-/// Ages are 32 bits of milliseconds.
-constexpr milliseconds longest_idle_limit = std::chrono::days(20);
 
 constexpr uint32_t expiry_step = 256;
 constexpr milliseconds longest_round{4'000};
@@ -106,8 +104,7 @@ void wind_down(Context& cx) {
 }
 
 void Expiry::run(Context& cx) {
-  const auto idle =
-      std::min(std::chrono::ceil<milliseconds>(cx.config->tables.idle), longest_idle_limit);
+  const auto idle = std::chrono::ceil<milliseconds>(cx.config->tables.idle);
   const flow::Index entries = cx.table.high_water();
   for (uint32_t n = std::min(expiry_step, entries); n > 0; --n) {
     cursor_ = cursor_ % entries + 1;

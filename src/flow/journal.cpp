@@ -16,7 +16,10 @@ void Journals::append_blocks(Index& journal, Index owner, uint32_t seq, std::str
     const std::string_view piece = bytes.substr(0, block_bytes);
     const Index added = blocks_.take();
     fill(blocks_[added], journal == none ? added : blocks_[journal].next, owner, seq, piece);
-    if (journal != none) blocks_[journal].next = added;
+    if (journal != none) {
+      blocks_[added].serial = blocks_[journal].serial + 1;
+      blocks_[journal].next = added;
+    }
     journal = added;
     seq += piece.size();
     bytes.remove_prefix(piece.size());

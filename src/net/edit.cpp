@@ -19,6 +19,14 @@ void blank(const Packet& packet, uint8_t* from, uint32_t size) {
   for (uint32_t at = 0; at < size; at += 4) patch(packet, from + at, 0x0101'0101);
 }
 
+void remove_option(Packet& packet, Option kind) {
+  for (auto value = find_option(packet, kind); value.data() != nullptr;
+       value = find_option(packet, kind)) {
+    std::memset(value.data() - 2, 1, value.size() + 2);
+    resize(packet, packet.payload_size, packet.flags);
+  }
+}
+
 void resize(Packet& packet, uint32_t payload_size, uint8_t flags) {
   packet.payload_size = payload_size;
   packet.flags = flags;

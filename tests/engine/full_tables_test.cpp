@@ -82,7 +82,7 @@ class FullTables : public Wire {
   }
 
   const Bytes queue_ =
-      "- {name: q, match: {path: /q}, key: 'header:K', algorithm: leaky_bucket, limit: 1/min, "
+      "- {name: q, match: {path: /q}, key: 'header:K', algorithm: leaky_bucket, limit: 20/min, "
       "queue: 100, max_delay: 2h, scope: local}\n";
 
  private:
@@ -153,7 +153,7 @@ TEST_F(FullTables, DelayThatCannotBeHeldIsRefusedAndTheHeldOnesStillLeave) {
   EXPECT_EQ(requests().delayed, delayed);
   EXPECT_EQ(stats().held_frames.get(), held_frames);
   EXPECT_GE(event("waits_full"), 10 * held_frames);
-  wait(1h);
+  wait(5min);
   EXPECT_EQ(stats().held_frames.get(), 0);
   EXPECT_GE(bridge->sent(Side::inside).size() + strays.size(), delayed);
 }

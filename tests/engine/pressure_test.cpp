@@ -119,6 +119,20 @@ TEST_F(Pressure, InventedKeysNeverFreeALimitedClient) {
   });
 }
 
+TEST_F(Wire, ConnectionWaitsOnceHalfAMegabyteOfItIsUnacknowledged) {
+  for (const bool one_way : {false, true}) {
+    load(one_a_minute);
+    Talk& talk = connect({.one_way = one_way});
+    const Bytes empty_lines(1200, '\n');
+    for (int segment = 0; segment < 410; ++segment) talk.send(empty_lines);
+    const Segment last = talk.send(empty_lines);
+    EXPECT_EQ(talk.server.received.size(), (one_way ? 411 : 410) * empty_lines.size());
+    talk.respond();
+    talk.resend(last);
+    EXPECT_EQ(talk.exchange(), 200);
+  }
+}
+
 TEST_F(Pressure, UnfinishedHeadIsResetAfterAMinute) {
   start();
   Talk& slow = connect();

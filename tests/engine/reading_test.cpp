@@ -299,6 +299,69 @@ TEST_F(Wire, OneWayPipelinedRefusalIsAReset) {
   EXPECT_EQ(talk.client.received, "");
 }
 
+TEST_F(Wire, OneWayClientThatHasPipelinedGetsNoReplyInsideAResponse) {
+  load(two_a_minute);
+  Talk& talk = connect({.one_way = true});
+  talk.send(get() + get());
+  talk.respond(ok().substr(0, 20));
+  talk.send(get());
+  EXPECT_TRUE(talk.client.got_reset);
+  EXPECT_EQ(talk.client.received, ok().substr(0, 20));
+}
+
+TEST_F(Wire, ConnectionGoesOnAfterARequestTookAnotherPath) {
+  load(two_a_minute);
+  Talk& talk = connect();
+  EXPECT_EQ(talk.exchange(), 200);
+  talk.server.take(talk.client.segment(get()));
+  talk.client.take(talk.server.segment(ok()));
+  const uint32_t last_seen_acked = 1001 + get().size();
+
+  talk.resend(talk.send(get()));
+  ASSERT_EQ(talk.server.log.back().seq, last_seen_acked - 1);
+  talk.respond();
+  EXPECT_EQ(talk.requests(), 3);
+  EXPECT_EQ(requests().seen, 2);
+}
+
+TEST_F(Wire, RequestBehindARepeatedByteIsPickedUp) {
+  load(one_a_minute);
+  Talk& talk = connect({.unseen = true});
+  talk.send("\x01");
+  talk.respond();
+  for (int request = 0; request < 2; ++request) {
+    --talk.client.next_sent;
+    talk.send((request == 0 ? "\x01" : "\n") + get());
+    if (request == 0) talk.respond(ok());
+  }
+  EXPECT_EQ(talk.requests(), 1);
+  EXPECT_EQ(requests().refused, 1);
+}
+
+TEST_F(Wire, SecondSynDoesNotDisplaceAHandshakeThatTheServerHasAnswered) {
+  load(one_a_minute);
+  Talk& talk = prepare();
+  Segment other = talk.send({}, syn);
+  talk.respond({}, syn | ack);
+  other.seq += 1 << 30;
+  bridge->receive(Side::outside, {tcp_frame(talk.dial.path, Side::outside, other)});
+  bridge->sent(Side::inside).clear();
+  EXPECT_EQ(talk.exchange("\x01" + get()), 400);
+}
+
+TEST_F(Wire, MultipathIsNotOfferedToAPortThatIsRead) {
+  load(one_a_minute);
+  for (const uint16_t port : {80, 22}) {
+    Talk& talk = prepare({.path = {.server_port = port}});
+    Segment opening = talk.client.segment({}, syn);
+    opening.options = "\x1e\x04\x01\x81";
+    bridge->receive(Side::outside, {tcp_frame(talk.dial.path, Side::outside, opening)});
+    EXPECT_EQ(occurrences(bridge->sent(Side::inside).at(0), opening.options), port == 80 ? 0 : 1);
+    deliver();
+    EXPECT_EQ(talk.server.log.size(), 1);
+  }
+}
+
 TEST_F(Wire, OneWayUpgradeIsNotBrokenAndHidesNoRequest) {
   load(two_a_minute);
   Talk& talk = connect({.one_way = true});

@@ -208,6 +208,18 @@ TEST_F(Wire, LeakyBucketHoldsRequestsAndReleasesThemEvenly) {
   EXPECT_EQ(requests().seen, 5);
 }
 
+TEST_F(Wire, DelayedHeadsThatCameInPiecesAreNotTakenForUnfinished) {
+  load("rules: [{name: r, algorithm: leaky_bucket, limit: 100/s, queue: 300}]");
+  std::vector<Talk*> talks;
+  for (int i = 0; i < 300; ++i) {
+    talks.push_back(&connect());
+    talks.back()->send(get().substr(0, 9));
+    talks.back()->send(get().substr(9));
+  }
+  wait(3s);
+  for (const Talk* talk : talks) ASSERT_EQ(talk->requests(), 1);
+}
+
 TEST_F(Wire, HeldRequestsOfOneSegmentLeaveInTurnWhileAcksCross) {
   load("rules: [{name: r, algorithm: leaky_bucket, limit: 5/s}]");
   Talk& talk = connect();

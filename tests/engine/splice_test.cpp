@@ -58,6 +58,26 @@ TEST_F(Wire, RefusalKeepsTheConnectionForOtherKeys) {
   EXPECT_TRUE(talk.server.got_fin && talk.client.got_fin);
 }
 
+TEST_F(Wire, ReplyComesBetweenTheLastResponseAndAFinThatRodeOnIt) {
+  load(keeping + Bytes(one_a_minute));
+  Talk& talk = connect();
+  talk.send(get() + get());
+  talk.respond(ok(), fin | ack);
+  EXPECT_TRUE(talk.client.received.starts_with(ok() + "HTTP/1.1 429"));
+  EXPECT_TRUE(talk.client.got_fin);
+  talk.send();
+  EXPECT_EQ(talk.server.acked, talk.server.next_sent);
+}
+
+TEST_F(Wire, EmptyLineAfterAResponseHoldsUpNoRefusal) {
+  for (const Bytes& options : {Bytes(), keeping}) {
+    load(options + Bytes(one_a_minute));
+    Talk& talk = connect();
+    EXPECT_EQ(talk.exchange(get(), ok() + "\r\n"), 200);
+    EXPECT_EQ(talk.exchange(), 429);
+  }
+}
+
 TEST_F(Wire, InsertedReplyPassesPawsAfterARepeatedSynAck) {
   load(keeping + Bytes(one_a_minute));
   connect().exchange();

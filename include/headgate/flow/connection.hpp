@@ -74,6 +74,7 @@ struct alignas(64) Connection {
   bool counted_unread : 1;
   bool refusal_drops : 1;
   bool refusal_resets : 1;
+  bool pipelines_unseen : 1;  ///< It has pipelined requests, and their responses take another way.
 
   static constexpr unsigned max_head_depth = 8;
   static constexpr unsigned max_awaited = 255;

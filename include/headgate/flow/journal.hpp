@@ -50,6 +50,12 @@ class Journals {
   /// The owner of a block in use, by turns, so that the owner of many comes up often.
   Index next_owner();
 
+  /// Of a journal with fewer than 65,536.
+  [[nodiscard]] uint32_t blocks_in(Index journal) const {
+    if (journal == none) return 0;
+    const Block& newest = blocks_[journal];
+    return static_cast<uint16_t>(newest.serial - blocks_[newest.next].serial) + 1U;
+  }
   [[nodiscard]] uint32_t blocks_used() const { return blocks_.used(); }
   [[nodiscard]] uint32_t blocks_available() const { return blocks_.available(); }
 
@@ -58,7 +64,8 @@ class Journals {
     Index next;
     Index owner;
     uint32_t seq;
-    uint32_t size;
+    uint16_t size;
+    uint16_t serial;  // One more than that of the block before it.
     std::array<char, block_bytes> bytes;
 
     [[nodiscard]] uint32_t end() const { return seq + size; }

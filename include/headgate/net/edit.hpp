@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "headgate/net/packet.hpp"
+#include "headgate/net/tcp_options.hpp"
 
 // Changes to a real TCP segment, whose other fields and options stay as they were sent.
 namespace headgate::net {
@@ -21,6 +22,9 @@ inline void patch_ack(const Packet& packet, uint32_t ack) {
 
 /// Overwrites bytes of the options with NOPs, a multiple of four at a time.
 void blank(const Packet& packet, uint8_t* from, uint32_t size);
+
+/// Overwrites every option of a kind with NOPs. The caller has checked the checksums.
+void remove_option(Packet& packet, Option kind);
 
 /// Sets the payload's size and the flags, and computes the lengths and checksums anew.
 /// The caller has checked the old ones.

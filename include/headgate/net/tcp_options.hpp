@@ -8,7 +8,7 @@
 
 namespace headgate::net {
 
-enum class Option : uint8_t { mss = 2, window_scale = 3, sack = 5, timestamps = 8 };
+enum class Option : uint8_t { mss = 2, window_scale = 3, sack = 5, timestamps = 8, multipath = 30 };
 
 /// An option's value, without its kind and length. Empty if the segment has none.
 std::span<uint8_t> find_option(const Packet& packet, Option wanted);
