@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "headgate/config/names.hpp"
 #include "headgate/config/pattern.hpp"
@@ -118,8 +119,11 @@ std::optional<std::string> other_doubt(const Config& config, const Rule& rule) {
     return fmt::format("never holds a full packet of {} bytes; raise its burst or limit",
                        config.dpdk.mtu);
   }
-  if (rule.ban && (rule.count == Count::connections || rule.count == Count::open_connections)) {
-    return "can never ban, because the source of a refused SYN may be forged; remove the ban";
+  if (rule.ban && rule.count != Count::requests && rule.count != Count::handshakes) {
+    return "can never ban, because the source of a refused packet may be forged; remove the ban";
+  }
+  if (rule.scope != Scope::local && scope_in_effect(rule) == Scope::local) {
+    return "counts on each host alone while it is a dry run, which holds no request for Redis";
   }
   return std::nullopt;
 }
@@ -143,7 +147,7 @@ std::string describe_rule(const Config& config, const Rule& rule) {
       describe_ports(rule, coverage(config, rule)), rule.limit ? to_string(*rule.limit) : "by plan",
       to_string(rule.key),
       rule.count == Count::open_connections ? "" : std::string(name(rule.algorithm)) + ", ",
-      name(rule.scope), name(rule.action), rule.dry_run ? " (dry run)" : "");
+      name(scope_in_effect(rule)), name(rule.action), rule.dry_run ? " (dry run)" : "");
 }
 
 std::vector<uint16_t> sorted_once(std::vector<uint16_t> ports) {
@@ -165,6 +169,13 @@ std::vector<uint16_t> excepted_ports(const Rule& rule) {
 }
 
 }  // namespace
+
+Scope scope_in_effect(const Rule& rule) {
+  if (!rule.dry_run || rule.scope != Scope::exact) return rule.scope;
+  const bool only_exact =
+      rule.algorithm == Algorithm::leaky_bucket || rule.algorithm == Algorithm::sliding_log;
+  return only_exact ? Scope::local : Scope::global;
+}
 
 Coverage coverage(const Config& config, const Rule& rule) {
   bool any_port = false;
@@ -198,6 +209,17 @@ std::vector<std::string> warnings(const Config& config) {
     if (const auto doubt = never ? "can never fire: " + *never : other_doubt(config, rule)) {
       lines.push_back(
           fmt::format("{}:{}: rule \"{}\" {}", config.file, rule.line, rule.name, *doubt));
+    }
+  }
+  for (const Count count : {Count::requests, Count::open_connections}) {
+    const auto is_deferred = [&](const Rule& rule) {
+      return rule.count == count && (count != Count::requests || !rule.charge_on_status.empty());
+    };
+    if (std::cmp_greater(std::ranges::count_if(config.rules, is_deferred), max_deferred_rules)) {
+      lines.push_back(fmt::format(
+          "{}: only {} rules with {} can count at once; see that no more match the same traffic",
+          config.file, max_deferred_rules,
+          count == Count::requests ? "charge_on_status" : "count: open_connections"));
     }
   }
   return lines;

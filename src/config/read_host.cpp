@@ -146,12 +146,13 @@ Endpoint read_metrics(const Value& value) {
 
 Tables read_tables(const Value& value) {
   constexpr uint64_t max_entries = 1'000'000'000;
+  constexpr std::chrono::days max_idle{20};  // A connection's age is 32 bits of milliseconds.
   const Fields fields(value, {"connections", "keys", "idle", "on_full"});
   Tables tables;
   if (const auto v = fields.find("connections")) tables.connections = v->number(1, max_entries);
   if (const auto v = fields.find("keys")) tables.keys = v->number(1, max_entries);
   if (const auto v = fields.find("idle"))
-    tables.idle = v->duration(std::chrono::seconds(1), max_period);
+    tables.idle = v->duration(std::chrono::seconds(1), max_idle);
   if (const auto v = fields.find("on_full")) tables.on_full = v->word<Tables::OnFull>();
   return tables;
 }

@@ -194,10 +194,10 @@ int64_t Account::wait_ns(const Meter& meter, int64_t cost) const {
   return std::max<int64_t>(meter.wait_ns(std::min(wanted, std::max(meter.rate.capacity, cost))), 1);
 }
 
-Outcome Account::refuse(int64_t wait_ns) {
+Outcome Account::refuse(int64_t wait_ns, bool is_guess) {
   word_ |= flag::refused;
-  return {base::Duration(wait_ns), Status::refused,
-          is_overflow() ? Source::overflow : Source::nowhere};
+  const Source source = is_guess ? Source::outage : Source::nowhere;
+  return {base::Duration(wait_ns), Status::refused, is_overflow() ? Source::overflow : source};
 }
 
 Outcome Account::decide(const Question& question, bool store_failed, Events& events) {
@@ -226,10 +226,12 @@ Outcome Account::decide(const Question& question, bool store_failed, Events& eve
   }
 
   meter_.tidy();
-  if (const int64_t short_ns = wait_ns(meter_, cost); short_ns > 0) return refuse(short_ns);
+  if (const int64_t short_ns = wait_ns(meter_, cost); short_ns > 0) {
+    return refuse(short_ns, share_ != nullptr && share_->divisor != 1);
+  }
   if (share_ != nullptr && !alone && unconfirmed() > 0 && !within_share(cost)) {
     events[Event::share_refusal].add();
-    return refuse(round_trip_ns);
+    return refuse(round_trip_ns, true);
   }
   if ((word_ & flag::refused) != 0 && meter_.fullness() == 0) word_ &= ~flag::refused;
 

@@ -81,7 +81,8 @@ class Account {
   void divide_by(uint32_t hosts);
   [[nodiscard]] int64_t wait_ns(const Meter& meter, int64_t cost) const;
   [[nodiscard]] int64_t spent_for_ns(int64_t cost) const;
-  Outcome refuse(int64_t wait_ns);
+  /// `is_guess`: with word from the store, the request might have passed.
+  Outcome refuse(int64_t wait_ns, bool is_guess = false);
 
   [[nodiscard]] Meter confirmed() const;
   [[nodiscard]] int64_t unconfirmed() const;

@@ -96,7 +96,22 @@ void Fleet::set_hosts(uint32_t hosts) {
   ledger_.link.hosts = std::clamp<uint32_t>(hosts, 1, 1 << 16);
 }
 
-void Fleet::set_down(uint64_t groups) { ledger_.link.down = groups; }
+void Fleet::set_down(uint64_t groups) {
+  ledger_.link.down = groups;
+  if ((parked_ & ~groups) != 0) request_all(parked_ & ~groups);
+  parked_ &= groups;
+}
+
+void Fleet::request_all(uint64_t groups) {
+  for (uint32_t index = 1; index < ledger_.shares.end(); ++index) {
+    const ShareRecord& record = ledger_.shares[index];
+    if (record.tag.load(std::memory_order_relaxed) == 0) continue;
+    Account account(ledger_, record.slot.load(std::memory_order_relaxed), {});
+    if (account.share() != nullptr && (groups >> group_of(account.share()->name) & 1) != 0) {
+      account.request(Need::near);
+    }
+  }
+}
 
 void Fleet::earn_budget(base::Instant now) {
   const auto earned_in = [&](base::Duration time) {
@@ -111,7 +126,9 @@ void Fleet::earn_budget(base::Instant now) {
 bool Fleet::make_call(uint32_t slot, base::Now now, Call& call) {
   Account account(ledger_, slot, now);
   if (++serial_ == 0) ++serial_;
-  return account && account.share() != nullptr && account.begin_call(serial_, call);
+  if (!account || account.share() == nullptr) return false;
+  parked_ |= ledger_.link.down & uint64_t{1} << group_of(account.share()->name);
+  return account.begin_call(serial_, call);
 }
 
 size_t Fleet::take(base::Now now, std::span<Call> calls) {
@@ -242,12 +259,7 @@ void Fleet::hear_clock(uint64_t groups, int64_t store_ms, base::Instant asked_at
 void Fleet::reseed() {
   // Zero is the epoch of a key that must be offered again whatever the link's is.
   if (++ledger_.link.epoch == 0) ++ledger_.link.epoch;
-  for (uint32_t index = 1; index < ledger_.shares.end(); ++index) {
-    const ShareRecord& record = ledger_.shares[index];
-    if (record.tag.load(std::memory_order_relaxed) == 0) continue;
-    Account account(ledger_, record.slot.load(std::memory_order_relaxed), {});
-    if (account.share() != nullptr) account.request(Need::near);
-  }
+  request_all(all_groups);
 }
 
 void Fleet::forget(const Name& name) {

@@ -95,6 +95,12 @@ void Account::record(int64_t tokens, int64_t at_ns) {
     if (at_ns < start_ns) use = &share_->earlier;
   }
   add_use(*use, {tokens, at_ns});
+  if (meter_.is_bucket() && ledger_.link.is_down(share_->name)) {
+    // What has refilled since is paid for. Reported with the rest, it would be a debt as long as
+    // the outage, because the store forgives nothing from before another host's latest report.
+    const Wide owed = bucket::owed(meter_.rate, meter_.state, meter_.now_ns);
+    use->tokens = std::min(use->tokens, bucket::quotient(owed, meter_.rate.period_ns));
+  }
   schedule();
 }
 
@@ -140,8 +146,7 @@ void Account::add_seed(Call& call) const {
 bool Account::begin_call(uint32_t serial, Call& call) {
   if (share_->need == Need::none || share_->serial != 0) return false;
   if (ledger_.link.is_down(share_->name)) {
-    share_->need = Need::none;
-    request(Need::near);
+    share_->need = Need::none;  // Until Fleet::set_down() finds the group up.
     return false;
   }
   const uint32_t epoch = ledger_.link.epoch.load(std::memory_order_relaxed);

@@ -60,12 +60,16 @@ class AttemptKeys final : public KeyNames {
 void Worker::admit(const Case& c, std::span<Attempt> attempts) {
   base::Duration delay{};
   size_t ticket_entries = 0;
-  for (Attempt& attempt : attempts) {
-    if (attempt.allowance->quota == nullptr || !attempt.outcome.admitted()) continue;
-    const config::Rule& rule = attempt.rule->settings;
-    if (!rule.dry_run) delay = std::max(delay, attempt.outcome.wait);
-    if (attempt.allowance->quota->spec.open || !rule.charge_on_status.empty()) {
-      add_to_ticket(c, attempt, ticket_entries);
+  // Dry runs go last, so that they take no enforced rule's place in the ticket.
+  for (const bool dry_run : {false, true}) {
+    for (Attempt& attempt : attempts) {
+      const config::Rule& rule = attempt.rule->settings;
+      if (rule.dry_run != dry_run) continue;
+      if (attempt.allowance->quota == nullptr || !attempt.outcome.admitted()) continue;
+      if (!dry_run) delay = std::max(delay, attempt.outcome.wait);
+      if (attempt.allowance->quota->spec.open || !rule.charge_on_status.empty()) {
+        add_to_ticket(c, attempt, ticket_entries);
+      }
     }
   }
   c.decision.verdict = delay > base::Duration{} ? Verdict::delay : Verdict::allow;

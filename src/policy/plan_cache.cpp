@@ -29,25 +29,37 @@ PlanCache::Entry* PlanCache::find(uint64_t key_id) {
 
 PlanCache::Reading PlanCache::read(uint64_t key_id, base::Instant now) {
   Entry* entry = find(key_id);
-  if (entry == nullptr) return {.should_ask = true};
+  if (entry == nullptr) return {.should_ask = true, .is_guess = true};
   if (entry->asking && now >= entry->due) give_up(*entry, now);
   return {.tag = entry->tag,
           .is_first = !entry->known,
           .is_stale = entry->known && entry->asking && !store_failing_,
-          .should_ask = now >= entry->due};
+          .should_ask = now >= entry->due,
+          .is_guess = !entry->answered};
 }
 
-bool PlanCache::ask(uint64_t key_id, std::string_view api_key, base::Instant now) {
+bool PlanCache::spend_miss(uint64_t client, base::Instant now) {
+  const base::Instant spent = std::max(budget_whole_at_, now) + miss_cost;
+  if (spent > now + budget_span) return false;
+  if (spent > now + budget_span / 2) {
+    base::Instant& whole_at = reserve_whole_at_[base::reduce(client, reserve_whole_at_.size())];
+    const base::Instant own = std::max(whole_at, now) + reserve_cost;
+    if (own > now + budget_span) return false;
+    whole_at = own;
+  }
+  budget_whole_at_ = spent;
+  return true;
+}
+
+bool PlanCache::ask(uint64_t key_id, std::string_view api_key, uint64_t client, base::Instant now) {
   Entry* entry = find(key_id);
   const bool may_miss = entry == nullptr || entry->tag == 0;
-  const base::Instant spent = std::max(budget_whole_at_, now) + miss_cost;
-  if ((may_miss && spent > now + budget_span) || lookups_.size() >= max_in_flight ||
+  if (lookups_.size() >= max_in_flight || (may_miss && !spend_miss(client, now)) ||
       !lookups_.push({base::sha256(api_key), key_id, worker_})) {
     events_[Event::plan_lookup_over_budget].add();
     return false;
   }
   events_[Event::plan_lookup].add();
-  if (may_miss) budget_whole_at_ = spent;
   if (entry == nullptr) entry = &make_room(key_id, now);
   entry->asking = true;
   entry->due = now + timeout_;
@@ -93,7 +105,7 @@ bool PlanCache::take_answers(base::Instant now) {
     }
     if (answer.tag != 0 && entry->tag == 0)
       budget_whole_at_ = std::max(budget_whole_at_, now) - miss_cost;
-    *entry = {answer.key_id, now + lifetime_, answer.tag, true, false};
+    *entry = {answer.key_id, now + lifetime_, answer.tag, true, false, true};
     store_failing_ = false;
   }
   return any;

@@ -21,6 +21,7 @@ class PlanCache {
     bool is_first = false;    ///< Nothing is known yet, and an answer is on its way.
     bool is_stale = false;    ///< `tag` has expired, and a healthy store's answer is on its way.
     bool should_ask = false;  ///< Call ask().
+    bool is_guess = false;    ///< The store has never answered for this key.
   };
 
   PlanCache(size_t capacity, unsigned worker, Events& events);
@@ -32,7 +33,8 @@ class PlanCache {
   }
   Reading read(uint64_t key_id, base::Instant now);
   /// False if there is no budget or room for the question, and the key stays as it was read.
-  bool ask(uint64_t key_id, std::string_view api_key, base::Instant now);
+  /// `client` is a hash of who asks.
+  bool ask(uint64_t key_id, std::string_view api_key, uint64_t client, base::Instant now);
   /// True if any came.
   bool take_answers(base::Instant now);
 
@@ -44,6 +46,9 @@ class PlanCache {
   /// Invented keys cost the store at most 2,000 look-ups a second, for each worker. A key that
   /// has a plan gives its share back, so customers are not slowed by each other.
   static constexpr base::Duration miss_cost = std::chrono::microseconds(500);
+  /// Half of that budget is a reserve, of which one client gets 20 look-ups a second. So a client
+  /// that invents keys does not keep others' keys from being looked up.
+  static constexpr base::Duration reserve_cost = std::chrono::milliseconds(50);
   static constexpr size_t max_in_flight = 4096;
 
   struct Entry {
@@ -52,6 +57,7 @@ class PlanCache {
     PlanTag tag;
     bool known;
     bool asking;
+    bool answered;
   };
   using Line = std::array<Entry, 4>;
 
@@ -65,6 +71,7 @@ class PlanCache {
     return lines_.data()[base::reduce(key_id, lines_.size())];
   }
   Entry* find(uint64_t key_id);
+  bool spend_miss(uint64_t client, base::Instant now);
   Entry& make_room(uint64_t key_id, base::Instant now);
   void give_up(Entry& entry, base::Instant now);
 
@@ -75,6 +82,7 @@ class PlanCache {
   base::Duration lifetime_{};
   base::Duration timeout_{};
   base::Instant budget_whole_at_ = base::Instant::min();
+  std::array<base::Instant, 1024> reserve_whole_at_{};
   unsigned worker_;
   bool store_failing_ = false;
 };

@@ -18,15 +18,6 @@ std::string identity_of(const config::Rule& rule) {
   return identity.append("\n").append(config::name(rule.algorithm));
 }
 
-config::Scope scope_in_effect(const config::Rule& rule, bool has_store) {
-  if (!has_store) return config::Scope::local;
-  if (!rule.dry_run || rule.scope != config::Scope::exact) return rule.scope;
-  // A dry run holds no request, not even for a round trip.
-  const bool only_exact = rule.algorithm == config::Algorithm::leaky_bucket ||
-                          rule.algorithm == config::Algorithm::sliding_log;
-  return only_exact ? config::Scope::local : config::Scope::global;
-}
-
 Allowance make_allowance(Rulebook& book, const config::Rule& rule, const config::Plan& plan,
                          limit::Host& buckets) {
   const bool by_bearer = std::any_of(rule.key.begin(), rule.key.end(), [](const auto& part) {
@@ -38,7 +29,7 @@ Allowance make_allowance(Rulebook& book, const config::Rule& rule, const config:
 
   limit::Spec spec{.rule = base::Hasher(0).text(identity_of(rule)),
                    .algorithm = rule.algorithm,
-                   .scope = scope_in_effect(rule, book.has_store),
+                   .scope = book.has_store ? scope_in_effect(rule) : config::Scope::local,
                    .open = rule.count == config::Count::open_connections,
                    .count = rate.count,
                    .burst = rule.burst.value_or(plan.burst.value_or(0)),

@@ -61,7 +61,7 @@ limit::Name name_of_attempt(const void* context) {
     counters.matched.add();
     if (attempt.outcome.refused()) {
       counters.refused.add();
-      if (attempt.rule->settings.ban && !attempt.rule->settings.dry_run)
+      if (attempt.rule->settings.ban && !attempt.rule->settings.dry_run && !attempt.plan_is_guess)
         strike(c, attempt.hit.rule, attempt.outcome.source);
     } else if (refusal == nullptr && attempt.outcome.wait > base::Duration{}) {
       counters.delayed.add();
@@ -111,6 +111,7 @@ std::optional<std::span<Attempt>> Worker::gather(const Case& c) {
     }
     if (hit.basis == Hit::Basis::skipped) continue;
     desk_->attempts[size] = attempt_of(c, rule, hit);
+    desk_->attempts[size].plan_is_guess = reading.is_guess;
     desk_->attempts[size++].plan_is_stale = reading.is_stale;
   }
   if (awaited && wait_for_plan(c, *awaited)) return std::nullopt;
@@ -124,7 +125,9 @@ PlanCache::Reading Worker::read_plan(const Case& c, const Hit& hit) {
   const Subject subject = c.selector.subject_of(c.request, c.prepared.client);
   const std::string_view api_key =
       book_->rules[hit.rule].key.plan_key(subject, c.selector.value_buffer());
-  if (!plans_.ask(hit.plan_key, api_key, c.now.mono)) return reading;
+  const base::Address network = c.prepared.client.network();
+  const uint64_t client = hasher_.words(network.high, network.low);
+  if (!plans_.ask(hit.plan_key, api_key, client, c.now.mono)) return reading;
   host_.buckets.fleet().wake();
   return plans_.read(hit.plan_key, c.now.mono);
 }

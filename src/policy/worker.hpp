@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "headgate/config/check.hpp"
 #include "headgate/limit/core.hpp"
 #include "headgate/policy/policy.hpp"
 #include "journal.hpp"
@@ -30,6 +31,7 @@ struct Attempt {
   uint32_t cost;
   bool is_charged;
   bool plan_is_stale;
+  bool plan_is_guess;
 };
 
 /// One thread's scratch space, with room for every rule of a rulebook.
@@ -135,6 +137,7 @@ class Worker final : public Decider {
 
 /// What a ticket holds. The unused entries have no cost.
 using TicketEntries = std::array<limit::Ticket, sizeof(Ticket) / sizeof(limit::Ticket)>;
+static_assert(std::tuple_size_v<TicketEntries> == config::max_deferred_rules);
 
 inline Attempt attempt_of(const Case& c, const CompiledRule& rule, const Hit& hit) {
   const bool by_size =
@@ -142,7 +145,7 @@ inline Attempt attempt_of(const Case& c, const CompiledRule& rule, const Hit& hi
   const uint64_t cost = by_size ? uint64_t{rule.cost} * std::max(c.request.bytes, 1U) : rule.cost;
   return {hit,   &rule, &rule.allowances[hit.plan],
           &c,    {},    static_cast<uint32_t>(std::min<uint64_t>(cost, INT32_MAX)),
-          false, false};
+          false, false, false};
 }
 
 /// Rounded up.

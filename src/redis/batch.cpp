@@ -1,5 +1,6 @@
 #include "batch.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "headgate/base/bytes.hpp"
@@ -42,6 +43,8 @@ struct [[gnu::packed]] PackedNote {
 void Batch::add(const limit::Call& call, base::Duration lag) {
   const int64_t lag_us = std::chrono::duration_cast<std::chrono::microseconds>(lag).count();
   const bool has_earlier = call.op == Op::add && call.earlier_use != 0;
+  // A bucket's seed has no age, so it drains here.
+  const bool is_bucket = call.algorithm <= base::Algorithm::leaky_bucket;
   const std::array numbers{
       call.terms.count,
       call.terms.period,
@@ -50,7 +53,8 @@ void Batch::add(const limit::Call& call, base::Duration lag) {
       static_cast<double>(call.op == Op::refund ? call.stamp_us : call.age_us + lag_us),
       static_cast<double>(call.earlier_use),
       static_cast<double>(call.earlier_age_us + lag_us),
-      call.seed_a,
+      is_bucket ? std::max(call.seed_a - static_cast<double>(lag_us) * call.terms.count, 0.0)
+                : call.seed_a,
       call.seed_b,
       static_cast<double>(call.seed_age_us + lag_us),
   };

@@ -29,7 +29,10 @@ void SyncThread::restart(const std::optional<config::Redis>& settings) {
     eventfd_write(doorbell_->get(), 1);
     thread_.join();
     stopping_ = false;
-    if (!settings) fleet_.set_down(limit::Fleet::all_groups);
+    if (!settings) {
+      fleet_.set_down(limit::Fleet::all_groups);
+      fleet_.configure({});
+    }
   }
   const std::scoped_lock lock(mutex_);
   health_.configured = settings.has_value();

@@ -31,6 +31,7 @@ TEST(Check, WarnsOnlyOfRulesThatCannotDoWhatTheySay) {
       {"match: {client: 10.1.0.0/16}", "exempt"},
       {"scope: exact", "without redis"},
       {"count: bytes", "full packet"},
+      {"count: packets, ban: {after: 1, within: 1s, for: 1s}", "can never ban"},
       {"match: {path: /api/*}, except: {path: /api/x}", ""},
       {"match: {path: /a}, except: {path: /a, method: GET}", ""},
       {"match: [{port: 443}, {path: /a}]", ""},
@@ -42,6 +43,21 @@ TEST(Check, WarnsOnlyOfRulesThatCannotDoWhatTheySay) {
     EXPECT_TRUE(part.empty() ||
                 (lines[0].starts_with("config:2: ") && lines[0].find(part) != part.npos))
         << fields;
+  }
+}
+
+TEST(Check, SaysThatADryRunCannotBeExact) {
+  const Config config =
+      load_text("redis: {}\nrules: [{name: r, limit: 1/s, algorithm: sliding_log, dry_run: true}]");
+  EXPECT_NE(describe(config).find("sliding_log, local"), std::string::npos);
+  EXPECT_NE(warnings(config).at(0).find("each host alone"), std::string::npos);
+}
+
+TEST(Check, WarnsOfAFifthRuleThatIsSettledLater) {
+  std::string yaml = "rules:\n";
+  for (const char name : {'a', 'b', 'c', 'd', 'e'}) {
+    yaml += std::string("- {limit: 1/s, charge_on_status: 401, name: ") + name + "}\n";
+    EXPECT_EQ(warnings(load_text(yaml)).size(), name == 'e' ? 1U : 0U);
   }
 }
 

@@ -105,7 +105,9 @@ TEST(Load, RedisUrlsGiveCredentialsPlaceAndDatabase) {
 
 TEST(Load, EveryKindOfLineBreakEndsACommentOrTheLastValue) {
   for (const std::string end : {"\n", "\r\n", "\r"}) {
-    EXPECT_EQ(load_text("workers: 1 # One." + end + "deny: 192.0.2.7" + end).deny.size(), 1U);
+    const std::string first = "workers: 1 # One." + end;
+    const std::string last = "deny: 192.0.2.7" + end;
+    EXPECT_EQ(load_text(first + last).deny.size(), 1U);
   }
 }
 

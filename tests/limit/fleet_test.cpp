@@ -172,6 +172,44 @@ TEST(Outage, UseIsReportedAfterward) {
   }
 }
 
+TEST(Outage, UseThatHasRefilledLeavesNoDebt) {
+  ReferenceStore store;
+  const Spec spec{.scope = Scope::global, .count = 100};
+  Rig cut_off(spec);
+  Rig other(spec);
+  for (Rig* rig : {&cut_off, &other}) rig->host.fleet().set_hosts(3);
+  cut_off.host.fleet().set_down(Fleet::all_groups);
+  for (Duration time = 0s; time < 120s; time += 50ms) {
+    if (time == 100s) cut_off.host.fleet().set_down(0);
+    for (Rig* rig : {&other, &cut_off}) {
+      ASSERT_EQ(rig->admitted_of(1, time), 1) << time.count();
+      rig->sync(store, time);
+    }
+  }
+}
+
+TEST(Outage, RefusalAtAHostsShareOfTheRateIsNotTheClientsDoing) {
+  for (const uint32_t hosts : {1, 3}) {
+    Rig rig(daily(Scope::global, 5));
+    rig.host.fleet().set_hosts(hosts);
+    rig.host.fleet().set_down(Fleet::all_groups);
+    ASSERT_EQ(rig.admitted_of(5, 0s), 5);
+    EXPECT_EQ(rig.request(0s).source == Outcome::Source::outage, hosts > 1);
+  }
+}
+
+TEST(Outage, KeysOfOneShardWaitOutsideTheRoundsUntilItIsBack) {
+  ReferenceStore store;
+  const Spec spec = daily(Scope::global, 90);
+  Rig rig(spec);
+  rig.host.fleet().set_down(1ULL << group_of(Client(1).name()));
+  ASSERT_EQ(rig.admitted_of(20, 0s), 20);
+  for (const Duration time : {1s, 2s, 3s}) EXPECT_EQ(rig.sync(store, time), 0U);
+  rig.host.fleet().set_down(0);
+  rig.sync(store, 4s);
+  EXPECT_EQ(left_in(store, spec, 4s), 70U);
+}
+
 TEST(Exact, ConcurrentRequestsOnThreeHostsGetTheLimitAndThenCostNoCalls) {
   for (const Algorithm algorithm : all_algorithms) {
     ReferenceStore store;

@@ -9,6 +9,8 @@ limit_test = executable(
   ),
   dependencies: [gtest, limit_dep],
 )
-test('limit', limit_test, suite: ['unit', 'threads'], timeout: 120)
+test('limit', limit_test, args: '--gtest_filter=-Threads.*:Simulation.*', suite: 'unit')
+test('limit-threads', limit_test, args: '--gtest_filter=Threads.*', suite: ['unit', 'threads'])
+test('limit-fleets', limit_test, args: '--gtest_filter=Simulation.*', suite: 'model', timeout: 120)
 
 executable('fleet_figures', 'fleet_figures.cpp', dependencies: limit_dep, build_by_default: false)

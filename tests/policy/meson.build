@@ -1,19 +1,17 @@
-test(
-  'policy',
-  executable(
-    'policy_test',
-    files(
-      'ban_test.cpp',
-      'keys_test.cpp',
-      'matcher_test.cpp',
-      'operator_test.cpp',
-      'reload_test.cpp',
-      'reply_test.cpp',
-      'store_test.cpp',
-      'verdict_test.cpp',
-    ),
-    include_directories: include_directories('../../src'),
-    dependencies: [gtest, policy_dep],
+policy_test = executable(
+  'policy_test',
+  files(
+    'ban_test.cpp',
+    'keys_test.cpp',
+    'matcher_test.cpp',
+    'operator_test.cpp',
+    'reload_test.cpp',
+    'reply_test.cpp',
+    'store_test.cpp',
+    'verdict_test.cpp',
   ),
-  suite: ['unit', 'threads'],
+  include_directories: include_directories('../../src'),
+  dependencies: [gtest, policy_dep],
 )
+test('policy', policy_test, args: '--gtest_filter=-Reloads.*', suite: 'unit')
+test('policy-threads', policy_test, args: '--gtest_filter=Reloads.*', suite: ['unit', 'threads'])

@@ -140,9 +140,48 @@ TEST_F(Plans, MissesAreCachedAndBudgetedAndEvictNoCustomer) {
     scanned.request.may_hold = false;
     ASSERT_NE(decider().decide(scanned.request, now).verdict, Verdict::wait);
   }
-  EXPECT_EQ(serve(), 3999);
-  EXPECT_EQ(event("plan_lookup_over_budget"), 6001);
+  EXPECT_EQ(serve(), 2039);
+  EXPECT_EQ(event("plan_lookup_over_budget"), 7961);
   EXPECT_TRUE(passes(with_key("gold")));
+  EXPECT_EQ(decide({.fields = "X-Key: new", .peer = "192.0.2.2"}).verdict, Verdict::wait);
+}
+
+TEST_F(Plans, KeyWhoseLookUpFailedEarnsNoBan) {
+  load(file("default: free", ", ban: {after: 1, within: 1h, for: 1h}") + "redis: {}");
+  const Decision waiting = decide(with_key("gold"));
+  pass(300ms);
+  EXPECT_EQ(resume(with_key("gold"), waiting).verdict, Verdict::allow);
+  EXPECT_EQ(passing(9, with_key("gold")), 2);
+  EXPECT_TRUE(policy->maintain(now).empty());
+
+  EXPECT_EQ(served(with_key("nobody")), Verdict::refuse);
+  EXPECT_EQ(policy->maintain(now).size(), 1);
+}
+
+using StoredNames = Gate;
+
+// Worked out apart from the code, from the recipe in docs/redis.md.
+TEST_F(StoredNames, AreThoseOfVersionOne) {
+  const std::array<std::string, 3> cases[] = {
+      {"key: ip", "192.0.2.7", "92ab7e11e314a97d45d51504dc2ad47b"},
+      {"algorithm: fixed_window", "2001:db8::7", "5173c6845df0d5c95d2a21b2b9d58c28"},
+      {"key: 'ip:24/48', algorithm: sliding_window", "192.0.2.7",
+       "059b76f534f00f14027e1b35abd5049a"},
+      {"key: 'header:X-Key', algorithm: sliding_log", "192.0.2.7",
+       "3559c5df860cee35659331fa9794130f"},
+      {"key: bearer, algorithm: leaky_bucket", "kkkkkkkkkkkkkkkkkkkkkkkkkkkkkkkk",
+       "fb6f05f697a5e3993a45fe8c5ea1d412"},
+      {"key: [host, 'cookie:id']", "a.example,7", "0d64eb69f2ffa54d6c0cf21304aca954"},
+      {"count: connections", "192.0.2.7", "15feba2db65da92175cd1af584b876f4"},
+      {"count: handshakes, key: host", "a.example", "96e7412a31d9d309d36957239a441320"},
+  };
+  for (const auto& [fields, key, expected] : cases) {
+    load("redis: {}\nrules: [{name: r, limit: 9/h, " + fields + "}]");
+    std::string names;
+    for (const limit::Name& name : policy->shared_names("r", key))
+      names += base::to_hex(name) + " ";
+    EXPECT_TRUE(has(names, expected)) << fields;
+  }
 }
 
 class Exact : public Plans {

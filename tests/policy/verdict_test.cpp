@@ -33,7 +33,8 @@ TEST_F(Verdicts, RetryAfterAndQuotaComeFromTheLongestWait) {
 TEST_F(Verdicts, RefusalsDrainNoOtherQuota) {
   const std::string site = "{name: site, limit: 10/h, key: all}";
   const std::string user = "{name: user, limit: 2/h, key: 'header:X-Key'}";
-  for (const std::string& rules : {site + "," + user, user + "," + site}) {
+  const std::array orders{site + "," + user, user + "," + site};
+  for (const std::string& rules : orders) {
     load("rules: [" + rules + "]");
     EXPECT_EQ(passing(8, with_key("u")), 2);
     int others = 0;
@@ -131,6 +132,16 @@ TEST_F(Verdicts, RuleThatFindsNoRoomInATicketLeaksNothing) {
     decider().on_close(decision.ticket, now);
   }
   EXPECT_EQ(event("ticket_full"), 3);
+}
+
+TEST_F(Verdicts, DryRunsTakeNoEnforcedRulesPlaceInATicket) {
+  std::string rules = "rules:\n";
+  for (const char name : {'a', 'b', 'c', 'd'})
+    rules +=
+        std::string("- {count: open_connections, limit: 9, dry_run: true, name: ") + name + "}\n";
+  load(rules + "- {count: open_connections, limit: 1, name: e}");
+  EXPECT_EQ(decide_bare(Request::Kind::connection).verdict, Verdict::allow);
+  EXPECT_EQ(decide_bare(Request::Kind::connection).verdict, Verdict::refuse);
 }
 
 TEST_F(Verdicts, PacketsAndBytesMeetOnlyTheirOwnRules) {

@@ -36,9 +36,10 @@ class Counting : public testing::Test {
   Reply ask(Words words) { return client_.call({std::move(words)}, base::never); }
 
   /// With a serial number, as the reconciler sends them.
-  std::vector<limit::Answer> run(const std::vector<Call>& calls, uint64_t serial = 0) {
+  std::vector<limit::Answer> run(const std::vector<Call>& calls, uint64_t serial = 0,
+                                 base::Duration lag = {}) {
     Batch batch(layout_);
-    for (const Call& call : calls) batch.add(call);
+    for (const Call& call : calls) batch.add(call, lag);
     Command command =
         serial == 0 ? std::move(batch).once() : std::move(batch).repeatable("receipt", serial);
     command.script = &script_;
@@ -60,6 +61,11 @@ class Counting : public testing::Test {
   Script script_{with_test_clock + count_script().source()};
   int64_t now_us_ = 1'700'000'000'250'000;
 };
+
+TEST_F(Counting, SeedOfABucketDrainsWhileItsBatchWaits) {
+  const Call call{.terms = {.count = 1, .period = 1e6, .depth = 10e6}, .seed_a = 8e6};
+  EXPECT_EQ(run({call}, 1, std::chrono::seconds(5)).front().a, 3e6);
+}
 
 class CallMaker {
  public:

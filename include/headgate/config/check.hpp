@@ -10,6 +10,13 @@
 // What can be said of a valid configuration without running it.
 namespace headgate::config {
 
+/// How many rules that are settled later, by a response's status or by a close, can count one
+/// event.
+constexpr size_t max_deferred_rules = 4;
+
+/// A dry run holds no request, not even for a round trip, so it cannot be exact.
+Scope scope_in_effect(const Rule& rule);
+
 /// The server ports on which a rule counts.
 struct Coverage {
   bool every_port = false;

@@ -75,6 +75,7 @@ class Fleet {
   bool make_call(uint32_t slot, base::Now now, Call& call);
   void answer_exact(const Call& call, const Answer& answer, base::Now now);
   void earn_budget(base::Instant now);
+  void request_all(uint64_t groups);
 
   Ledger& ledger_;
   Settings settings_;
@@ -83,6 +84,7 @@ class Fleet {
   base::Instant budget_at_{};
   double budget_ = 0;
   bool flushing_ = false;
+  uint64_t parked_ = 0;  // Groups that are down, and whose keys have left the rounds meanwhile.
   uint32_t serial_ = 0;
   size_t next_worker_ = 0;
 };
