@@ -44,7 +44,12 @@ configure_with_clang() {
     -Db_ndebug=false -Db_lundef=false
 }
 
+# Compilers run faster when malloc asks for transparent huge pages.
+with_large_pages() {
+  GLIBC_TUNABLES=glibc.malloc.hugetlb=1 "$@"
+}
+
 # compile FOLDER [TARGET...]: one job a core. ninja's default adds two, which only costs memory.
 compile() {
-  meson compile -j "$(nproc)" -C "$@"
+  with_large_pages meson compile -j "$(nproc)" -C "$@"
 }
