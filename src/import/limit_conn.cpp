@@ -113,6 +113,8 @@ class ConnectionLimits {
     if (is_wider)
       caveats.insert(
           "the rule would hold for its whole port, not one server or location, so it is a dry run");
+    if (!draft.trusted_proxies.empty() && key.parts.front() != "all")
+      caveats.insert("a trusted proxy's connections are not counted; keep the limit in nginx");
     const auto same_zone = [&](const auto& entry) {
       return entry.first.zone == shape.zone && entry.first != shape;
     };

@@ -49,11 +49,12 @@ int run_replay(const Arguments& arguments) {
   const replay::Options options{arguments.get("INPUT"), arguments.find("--decisions")};
   const replay::Report report =
       replay_with_progress(config::load_file(arguments.get("--config")), options);
+  std::FILE* const out = options.decisions == "-" ? stderr : stdout;
   if (arguments.has("--json")) {
-    std::fputs(replay::to_json(report).c_str(), stdout);
+    std::fputs(replay::to_json(report).c_str(), out);
     std::fputs(replay::warnings_text(report).c_str(), stderr);
   } else {
-    std::fputs(replay::to_text(report).c_str(), options.decisions == "-" ? stderr : stdout);
+    std::fputs(replay::to_text(report).c_str(), out);
   }
   return 0;
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "headgate/config/check.hpp"
 #include "headgate/config/names.hpp"
 
 namespace headgate::replay {
@@ -20,6 +21,10 @@ std::set<std::string> parts_read(const config::Rule& rule) {
   };
   add_match(rule.match);
   std::ranges::for_each(rule.except, add_match);
+  for (const config::Alternative& alternative : rule.any_of) {
+    add_match(alternative.match);
+    std::ranges::for_each(alternative.except, add_match);
+  }
   for (const config::KeyPart& part : rule.key) parts.insert(config::to_string(part));
   return parts;
 }
@@ -31,6 +36,10 @@ bool is_logged(std::string_view part, bool log_has_hosts) {
 }
 
 }  // namespace
+
+uint16_t assumed_port(const config::Config& config) {
+  return config.inspect.http.empty() ? 80 : config.inspect.http.front();
+}
 
 bool rules_read_header(const config::Config& config, std::string_view name) {
   return std::ranges::any_of(config.rules, [&](const config::Rule& rule) {
@@ -46,6 +55,11 @@ std::vector<std::string> notes_on_unmet_needs(const config::Config& config, bool
     if (rule.count != config::Count::requests) {
       notes.push_back(fmt::format("rule {} counts {}, which a log does not show; replay a capture",
                                   rule.name, config::name(rule.count)));
+    } else if (const auto ports = config::coverage(config, rule).ports;
+               !std::ranges::binary_search(ports, assumed_port(config))) {
+      notes.push_back(fmt::format(
+          "rule {} does not cover port {}, where all of a log is taken to arrive; replay a capture",
+          rule.name, assumed_port(config)));
     } else if (!lacking.empty()) {
       notes.push_back(fmt::format(
           "rule {} reads {}, which the log lacks, so it was taken as missing; replay a capture",

@@ -9,6 +9,9 @@
 // What rules ask of a request, against the little that an access log records.
 namespace headgate::replay {
 
+/// The server port of every logged request.
+uint16_t assumed_port(const config::Config& config);
+
 /// Whether any rule matches or keys on the header, named in lower case.
 bool rules_read_header(const config::Config& config, std::string_view name);
 

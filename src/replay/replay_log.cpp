@@ -57,7 +57,7 @@ void replay_log(const config::Config& config, const Options& options, Input& inp
   policy::Decider& decider = watch.decider();
   LoggedRequests requests(config);
   policy::Request request{.proven = true};
-  request.port = config.inspect.http.empty() ? 80 : config.inspect.http.front();
+  request.port = assumed_port(config);
   bool has_hosts = false;
 
   while (const LogLine* line = log.next()) {

@@ -153,6 +153,9 @@ TEST(Nginx, EveryDirectiveIsGradedWithItsLine) {
               "open_connections\n    limit: 7"},
              {"limit_conn_zone $remote_addr zone=o:1m; server { location /x { limit_conn o 7; } }",
               "dry_run: true"},
+             {"set_real_ip_from 10.0.0.0/8; limit_conn_zone $remote_addr zone=o:1m; "
+              "server { limit_conn o 7; }",
+              "trusted proxy's connections"},
              {"set_real_ip_from 10.0.0.0/8; real_ip_header X-Forwarded-For;",
               "trusted_proxies: 10.0.0.0/8"}}) {
     const std::string text = translate(http);

@@ -70,14 +70,19 @@ TEST(LogReplay, RulesSeeTheAgentTheVirtualHostAndATrustedProxysClient) {
 }
 
 TEST(LogReplay, ARuleThatNeedsWhatTheLogLacksGetsANote) {
-  const std::string text =
-      warnings_text(replay_bytes("rules:\n"
-                                 "- {name: a, limit: 1/s, key: 'header:X-Key'}\n"
-                                 "- {name: b, limit: 1/s, count: packets}",
-                                 log_line(0))
-                        .report);
+  const std::string text = warnings_text(
+      replay_bytes("rules:\n"
+                   "- {name: a, limit: 1/s, key: 'header:X-Key'}\n"
+                   "- {name: b, limit: 1/s, count: packets}\n"
+                   "- {name: c, limit: 1/s, match: [{path: /x}, {header: {X-Bot: a}}]}\n"
+                   "- {name: d, limit: 1/s, match: {port: 8080}}\n"
+                   "inspect: {http: [80, 8080]}",
+                   log_line(0))
+          .report);
   EXPECT_TRUE(holds(text, "rule a reads header:x-key"));
   EXPECT_TRUE(holds(text, "rule b counts packets"));
+  EXPECT_TRUE(holds(text, "rule c reads header:x-bot"));
+  EXPECT_TRUE(holds(text, "rule d does not cover port 80"));
 }
 
 TEST(LogReplay, UnreadableLinesAreCountedAndTheFirstFewLocated) {
