@@ -5,6 +5,7 @@
 #include "lifecycle.hpp"
 #include "refusal.hpp"
 #include "requests.hpp"
+#include "server_stream.hpp"
 #include "splicing.hpp"
 
 namespace headgate::engine {
@@ -39,6 +40,15 @@ void follow_by_hearsay(Context& cx, Connection& c, uint32_t ack) {
   c.awaited = c.awaited_head = 0;
   release_journal(cx, c, c.client_read);
   c.client_acked = flow::later(c.client_acked, c.client_read - longest_memory);
+}
+
+/// If the client has the responses' missing bytes, they went another way and will never cross.
+void give_up_acknowledged_hole(Context& cx, Connection& c, uint32_t ack) {
+  Work* work = cx.extras.work_of(c);
+  if (work == nullptr || work->from_server.size == 0 || work->ledger.inserts() || cx.watching)
+    return;
+  if (c.shifted || before(ack, cx.held.front(work->from_server).seq)) return;
+  give_up_responses(cx, c, *work);
 }
 
 void note_client_fin(Context& cx, Connection& c) {
@@ -209,7 +219,10 @@ void take_client_data(Context& cx, Connection& c, Packet& packet, Lookahead* ahe
     return cx.outbox.send(Side::inside, packet.frame);
   }
   if (!c.server_seen) follow_by_hearsay(cx, c, packet.ack);
-  if (c.anchor != flow::none) note_client_progress(cx, c, packet);
+  if (c.anchor != flow::none) {
+    note_client_progress(cx, c, packet);
+    give_up_acknowledged_hole(cx, c, packet.ack);
+  }
 
   if (packet.payload_size > 0 || packet.has(tcp::fin)) {
     take_client_data(cx, c, packet, ahead);

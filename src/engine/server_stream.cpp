@@ -158,6 +158,12 @@ void read_server_bytes(Context& cx, Connection& c, const Packet& packet) {
   }
 }
 
+void give_up_responses(Context& cx, Connection& c, Work& work) {
+  // Frames that were held are sent again, but those that were copied may never be.
+  drop_held(cx, work.from_server, Drop::out_of_order);
+  lose_responses(cx, c);
+}
+
 void lose_responses(Context& cx, Connection& c) {
   cx.count(Event::responses_lost);
   c.responses_lost = true;

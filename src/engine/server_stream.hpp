@@ -15,4 +15,7 @@ void read_server_bytes(Context& cx, Connection& c, const Packet& packet);
 /// Our place in the responses is unknown, until a client that has them all asks again.
 void lose_responses(Context& cx, Connection& c);
 
+/// The hole that the server's held frames wait for will not be filled.
+void give_up_responses(Context& cx, Connection& c, Work& work);
+
 }  // namespace headgate::engine

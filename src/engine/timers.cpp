@@ -36,11 +36,7 @@ void end_pause(Context& cx, Connection& c, Work& work, Pause outcome) {
 
 /// What was held for bytes or responses that never came.
 void give_up_held(Context& cx, Connection& c, Work& work) {
-  // Frames that were held are sent again, but those that were copied may never be.
-  if (work.from_server.size > 0) {
-    drop_held(cx, work.from_server, Drop::out_of_order);
-    lose_responses(cx, c);
-  }
+  if (work.from_server.size > 0) give_up_responses(cx, c, work);
   if (!cx.watching) {
     cancel_pause(cx, work);
     drop_held(cx, work.from_client, Drop::out_of_order);

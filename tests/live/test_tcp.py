@@ -111,3 +111,35 @@ def test_a_large_response_finds_its_way_through_a_narrow_path(lab, far_client, o
         for _ in range(500):  # Their quota headers shift the stream by more than that response.
             client.get()
         assert client.get(path).body == bytes(20_000)
+
+
+@pytest.mark.parametrize("port, falls_back", [(80, True), (81, False)])
+def test_multipath_falls_back_to_plain_tcp_only_where_requests_are_read(new_lab, port, falls_back):
+    lab = new_lab(nginx=None)
+    lab.start(ONE_AN_HOUR)
+    tcp_is_mptcp = 43
+    with (lab.backend_side.socket(protocol=socket.IPPROTO_MPTCP) as server,
+          lab.client_side.socket(protocol=socket.IPPROTO_MPTCP) as client):
+        server.bind((BACKEND, port))
+        server.listen()
+        client.connect((BACKEND, port))
+        request = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
+        client.sendall(request)
+        with server.accept()[0] as accepted:
+            assert accepted.recv(100) == request
+        assert client.getsockopt(socket.IPPROTO_TCP, tcp_is_mptcp) == (not falls_back)
+
+
+def test_a_connection_goes_on_after_one_exchange_took_another_path(lab):
+    lab.start({"rules": [{"name": "r", "limit": "2/h"}]})
+    lab.client_side.ip(f"link add detour type veth peer name detour netns {lab.backend_side.name}")
+    ends = [(lab.client_side, BACKEND), (lab.backend_side, CLIENTS[0])]
+    with lab.client.converse() as client:
+        assert client.get().status == 200
+        for side, peer in ends:
+            side.ip("link set detour up", f"route add {peer} dev detour")
+        assert client.get().status == 200
+        wait_until(lambda: "timer:(on" not in lab.backend_side.run("ss", "-Hnto").stdout,
+                   "the response to be acknowledged")
+        lab.client_side.ip("link del detour")
+        assert [client.get().status, client.get().status] == [200, 429]
