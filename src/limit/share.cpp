@@ -26,6 +26,20 @@ void add_use(Use& to, Use more) {
   to.tokens += more.tokens;
 }
 
+/// Takes out the use that a bucket's refill has paid for, once it has paid what was `known` before.
+/// Reported after an outage, that use would be a debt as long as the outage, because the store
+/// forgives nothing from before another host's latest report.
+void write_off_refilled(Use& use, const Meter& known) {
+  if (use.tokens <= 0) return;
+  const Rate& rate = known.rate;
+  const Wide from = std::max<Wide>(Wide{use.since_ns} * rate.count, known.state);
+  const Wide refilled = (Wide{known.now_ns} * rate.count - from) / rate.period_ns;
+  if (refilled <= 0) return;
+  const Wide paid = std::min<Wide>(refilled, use.tokens);
+  use.tokens -= static_cast<int64_t>(paid);
+  use.since_ns = static_cast<int64_t>((from + paid * rate.period_ns) / rate.count);
+}
+
 }  // namespace
 
 Meter meter_of(const Quota& quota, const Answer& answer, int64_t offset_ns) {
@@ -94,13 +108,10 @@ void Account::record(int64_t tokens, int64_t at_ns) {
     }
     if (at_ns < start_ns) use = &share_->earlier;
   }
-  add_use(*use, {tokens, at_ns});
   if (meter_.is_bucket() && ledger_.link.is_down(share_->name)) {
-    // What has refilled since is paid for. Reported with the rest, it would be a debt as long as
-    // the outage, because the store forgives nothing from before another host's latest report.
-    const Wide owed = bucket::owed(meter_.rate, meter_.state, meter_.now_ns);
-    use->tokens = std::min(use->tokens, bucket::quotient(owed, meter_.rate.period_ns));
+    write_off_refilled(*use, confirmed());
   }
+  add_use(*use, {tokens, at_ns});
   schedule();
 }
 

@@ -188,6 +188,18 @@ TEST(Outage, UseThatHasRefilledLeavesNoDebt) {
   }
 }
 
+TEST(Outage, ClientThatStayedAtItsLimitGetsNoFreshBurst) {
+  ReferenceStore store;
+  Rig rig({.scope = Scope::global, .count = 10, .burst = 100});
+  ASSERT_EQ(rig.admitted_of(100, 0s), 100);
+  rig.sync(store, 0s);
+  rig.host.fleet().set_down(Fleet::all_groups);
+  for (Duration time = 1s; time <= 30s; time += 1s) ASSERT_EQ(rig.admitted_of(20, time), 10);
+  rig.host.fleet().set_down(0);
+  rig.sync(store, 31s);
+  EXPECT_EQ(rig.admitted_of(100, 31s), 10);
+}
+
 TEST(Outage, RefusalAtAHostsShareOfTheRateIsNotTheClientsDoing) {
   for (const uint32_t hosts : {1, 3}) {
     Rig rig(daily(Scope::global, 5));
