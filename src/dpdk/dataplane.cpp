@@ -111,8 +111,16 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
 Dataplane::~Dataplane() { stop(); }
 
 void Dataplane::start() {
+  try {
+    for (Seat& seat : parts_->seats) seat.thread = std::thread(&Worker::run, seat.worker.get());
+  } catch (const std::system_error& error) {
+    for (const Seat& seat : parts_->seats) {
+      if (!seat.thread.joinable()) parts_->crew.stage.arrive_and_drop();
+    }
+    throw base::Failure(std::string("cannot start a worker: ") + error.what() +
+                        "; raise the limit on threads");
+  }
   parts_->polling = true;
-  for (Seat& seat : parts_->seats) seat.thread = std::thread(&Worker::run, seat.worker.get());
   for (const Seat& seat : parts_->seats) {
     while (seat.worker->report().heartbeat == base::Instant{}) std::this_thread::sleep_for(1ms);
   }

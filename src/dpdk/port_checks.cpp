@@ -88,6 +88,18 @@ void check_offloads(const Interface& interface, bool xdp, const Findings& findin
   }
 }
 
+/// A packet socket only gets a copy of each frame, and the host's own stack gets the frame.
+void check_host_stack(const std::string& name, const Findings& findings) {
+  const std::string setting = fmt::format("net/ipv6/conf/{}/disable_ipv6", name);
+  int disabled = 1;
+  std::ifstream("/proc/sys/" + setting) >> disabled;
+  if (disabled != 0) return;
+  findings.add(
+      warning,
+      fmt::format("a router advertisement that crosses {} can give this host an address", name),
+      fmt::format("run `sysctl {}=1`", setting));
+}
+
 void check_numa(const std::filesystem::path& device, const std::vector<unsigned>& cpus,
                 const Findings& findings, const std::filesystem::path& sysfs) {
   int node = -1;
@@ -134,6 +146,7 @@ void check_interface(const config::Port& port, const config::Dpdk& dpdk, size_t 
   check_mtu(*interface, xdp, dpdk.mtu, findings);
   check_queues(*interface, xdp, workers, findings);
   check_offloads(*interface, xdp, findings);
+  if (!xdp) check_host_stack(name, findings);
 }
 
 void check_pci(const std::string& address, const std::vector<unsigned>& worker_cpus,

@@ -17,6 +17,8 @@ def test_a_ready_host_has_no_finding_to_mend(lab, driver, redis):
 
 @pytest.mark.parametrize("driver, harm, remedy", [
     ("af_packet", "ethtool -K inside gro on", "ethtool -K inside gro off"),
+    ("af_packet", "sysctl net/ipv6/conf/inside/disable_ipv6=0",
+     "sysctl net/ipv6/conf/inside/disable_ipv6=1"),
     ("af_xdp", "ip link set inside mtu 1400", "ip link set inside mtu 1508"),
     ("af_xdp", "ip link set inside mtu 2000", "ip link set inside mtu 1500"),
     ("af_xdp", "ethtool -L inside rx 2 tx 2", "ethtool -L inside rx 1 tx 1"),
