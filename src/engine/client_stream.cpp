@@ -20,6 +20,18 @@ constexpr uint64_t small_chunk_bytes = 64;
 constexpr uint32_t max_journal_blocks = 2048;
 static_assert(max_journal_blocks * flow::Journals::block_bytes > config::Inspect::max_head_limit);
 
+/// False if the segment must wait for the server to acknowledge earlier ones. If the client sends
+/// it again and that has not happened, the acknowledgments take another way.
+bool make_journal_room(Context& cx, Connection& c) {
+  const bool is_full = cx.journals.blocks_in(c.journal) >= max_journal_blocks;
+  c.waits_for_journal = is_full && c.server_seen && !cx.watching && !c.waits_for_journal;
+  if (is_full && !c.waits_for_journal) {
+    release_journal(cx, c, c.client_read);
+    c.journal_lost = c.server_seen;
+  }
+  return !c.waits_for_journal;
+}
+
 /// Reads the next thing in a segment. Each method returns how many bytes may cross; zero stops.
 class ClientReader {
  public:
@@ -258,11 +270,7 @@ void read_client_bytes(Context& cx, Connection& c, const Packet& packet, Lookahe
       skip_request_body(cx, c, std::min<uint64_t>(data, rest.size()));
       continue;
     }
-    if (cx.journals.blocks_in(c.journal) >= max_journal_blocks) [[unlikely]] {
-      if (c.server_seen && !cx.watching) return;  // Until it acknowledges some.
-      release_journal(cx, c, c.client_read);
-    }
-    if (!cx.journals.has_room(rest.size())) return;
+    if (!make_journal_room(cx, c) || !cx.journals.has_room(rest.size())) return;
     const size_t size = reader.read(rest, offset == 0 ? ahead : nullptr);
     if (size == 0) return;
     cx.journals.append(c.journal, cx.table.index_of(c), c.client_read, rest.substr(0, size));

@@ -156,7 +156,7 @@ class Engine::Pipeline {
 
   /// The deny list, bans and limits on packets and bytes. False if it drops the packet.
   [[gnu::noinline]] bool admit_packet(const Packet& packet, policy::PortUse use) {
-    if (packet.kind == Packet::Kind::not_ip) return true;
+    if (packet.kind == Packet::Kind::not_ip || net::is_neighbour_discovery(packet)) return true;
     const policy::Request request{
         .peer = packet.source(),
         .bytes = packet.ip_size,

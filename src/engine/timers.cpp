@@ -37,6 +37,11 @@ void end_pause(Context& cx, Connection& c, Work& work, Pause outcome) {
 /// What was held for bytes or responses that never came.
 void give_up_held(Context& cx, Connection& c, Work& work) {
   if (work.from_server.size > 0) give_up_responses(cx, c, work);
+  if (!cx.watching && work.pause == Pause::for_responses && work.from_client.size > 0 &&
+      after(cx.held.front(work.from_client).ack, cx.sent_to_client(c))) {
+    lose_responses(cx, c);  // The client gets them by another way.
+    return drain_client(cx, c);
+  }
   if (!cx.watching) {
     cancel_pause(cx, work);
     drop_held(cx, work.from_client, Drop::out_of_order);

@@ -45,6 +45,14 @@ void Quote::set_seq(uint32_t seq) const {
   adjust_checksum(checksum, fold(uint64_t{~before} + base::load<uint32_t>(field)));
 }
 
+bool is_neighbour_discovery(const Packet& packet) {
+  if (!packet.v6 || packet.ip_at + ipv6_bytes >= packet.frame.size) return false;
+  const uint8_t* const ip = packet.ip();
+  constexpr uint8_t router_solicitation = 133, redirect = 137;
+  return ip[6] == IPPROTO_ICMPV6 && ip[7] == 255 && ip[ipv6_bytes] >= router_solicitation &&
+         ip[ipv6_bytes] <= redirect;
+}
+
 std::optional<Quote> quote_in(const Packet& packet) {
   const bool v6 = packet.v6;
   if (!leads_to(packet.ip(), v6, v6 ? +IPPROTO_ICMPV6 : +IPPROTO_ICMP) ||

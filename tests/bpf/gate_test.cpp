@@ -92,6 +92,18 @@ TEST_F(XdpGate, NewListsReplaceTheOld) {
   for (const char* source : {"10.0.0.2", "10.0.0.3", "10.0.0.4"}) EXPECT_TRUE(drops(source));
 }
 
+TEST_F(XdpGate, NeighbourDiscoveryPassesOnlyFromTheLinkItself) {
+  ban("2001:db8::/64");
+  auto frame = frame_from(*base::parse_address("2001:db8::1"), {});
+  frame.resize(14 + 40);
+  frame.push_back(136);
+  frame[14 + 6] = 58;
+  for (const uint8_t hop_limit : {255, 254}) {
+    frame[14 + 7] = hop_limit;
+    EXPECT_EQ(drops(frame), hop_limit != 255);
+  }
+}
+
 TEST_F(XdpGate, SeesThroughVlanTags) {
   lists({prefix("192.0.2.7"), prefix("2001:db8::7")}, {});
   for (const char* source : {"192.0.2.7", "2001:db8::7"}) {

@@ -120,6 +120,17 @@ TEST_F(Wire, DeniedAndBannedSourcesAreDropped) {
   EXPECT_FALSE(connect().server.log.empty());
 }
 
+TEST_F(Wire, NeighbourDiscoveryCrossesFromADeniedNetworkOnTheLink) {
+  load("deny: 2001:db8::/64");
+  const Path path{.client = "2001:db8::1"};
+  Bytes advertisement = ip_frame(path, Side::outside, 58, be32(136U << 24) + Bytes(20, '\0'));
+  inject(Side::outside, advertisement);
+  EXPECT_EQ(count(Drop::denied), 1);
+  advertisement[14 + 7] = '\xff';
+  inject(Side::outside, advertisement);
+  EXPECT_EQ(strays, std::vector{advertisement});
+}
+
 TEST_F(Wire, BarePacketsGetNobodyBanned) {
   load("rules: [{name: r, limit: 1/h, ban: {after: 2, within: 1min, for: 10min}}]");
   for (int i = 0; i < 9; ++i) {

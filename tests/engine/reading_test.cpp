@@ -324,6 +324,26 @@ TEST_F(Wire, ConnectionGoesOnAfterARequestTookAnotherPath) {
   EXPECT_EQ(requests().seen, 2);
 }
 
+TEST_F(Wire, ConnectionGoesOnWhenItsResponsesStopCrossing) {
+  load("rules: [{name: r, limit: 300/h}]");
+  Talk& talk = connect();
+  talk.dial.one_way = true;
+  for (int request = 0; request < 255; ++request) ASSERT_EQ(talk.exchange(), 200);
+  talk.send(get());
+  wait(10s);
+  EXPECT_EQ(talk.requests(), 256);
+  talk.respond(ok());
+  EXPECT_EQ(talk.exchange(), 200);
+
+  talk.send("POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n");
+  for (int chunk = 0; chunk < 5000; ++chunk) {
+    const Segment sent = talk.send("64\r\n" + Bytes(100, 'x') + "\r\n");
+    if (talk.server.next_wanted != talk.client.next_sent) talk.resend(sent);
+    ASSERT_EQ(talk.server.next_wanted, talk.client.next_sent) << chunk;
+    talk.respond();
+  }
+}
+
 TEST_F(Wire, RequestBehindARepeatedByteIsPickedUp) {
   load(one_a_minute);
   Talk& talk = connect({.unseen = true});

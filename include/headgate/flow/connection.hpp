@@ -68,6 +68,7 @@ struct alignas(64) Connection {
   bool shifted : 1;
   bool swallowing : 1;    ///< The body being skipped is a refused request's.
   bool journal_lost : 1;  ///< It was evicted with bytes still unacknowledged.
+  bool waits_for_journal : 1;
   bool client_fin : 1;
   bool server_fin : 1;
   bool server_spoke : 1;  ///< Since the client last sent data to a connection that is refusing.

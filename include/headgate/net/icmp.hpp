@@ -20,4 +20,7 @@ struct Quote {
 /// For a packet of kind `other_ip`.
 std::optional<Quote> quote_in(const Packet& packet);
 
+/// IPv6's ARP, which can only come from the link itself (RFC 4861 §4, §7.1).
+bool is_neighbour_discovery(const Packet& packet);
+
 }  // namespace headgate::net

@@ -57,6 +57,15 @@ struct prefix_map banned_prefixes SEC(".maps");
 struct prefix_map denied SEC(".maps");
 struct prefix_map spared SEC(".maps");
 
+// It passes as ARP does, since the gateway may share a /64 with a banned client.
+static __always_inline int is_neighbour_discovery(const struct ipv6hdr* ip, const void* end) {
+  enum { icmpv6 = 58, router_solicitation = 133, redirect = 137 };
+  const __u8* type = (const void*)(ip + 1);
+  if ((const void*)(type + 1) > end) return 0;
+  return ip->nexthdr == icmpv6 && ip->hop_limit == 255 && *type >= router_solicitation &&
+         *type <= redirect;
+}
+
 static __always_inline int read_source(const struct xdp_md* frame, struct gate_address* source) {
   const void* end = (const void*)(long)frame->data_end;
   const __be16* type = (const void*)(long)frame->data + 2 * ETH_ALEN;
@@ -77,7 +86,7 @@ static __always_inline int read_source(const struct xdp_md* frame, struct gate_a
     const struct ipv6hdr* ip = (const void*)(type + 1);
     if ((const void*)(ip + 1) > end) return 0;
     __builtin_memcpy(source, &ip->saddr, sizeof *source);
-    return 1;
+    return !is_neighbour_discovery(ip, end);
   }
   return 0;
 }
