@@ -55,6 +55,8 @@ class Site:
         shared = {"key": "all", "limit": f"{RATE}/s", "burst": BURST}
         return {
             "redis": {"url": self._redis.url},
+            # Full by the second round. Until it is, each new shared key takes some memory.
+            "tables": {"keys": 2048},
             "decision_log": str(self.lab.folder / "decisions.jsonl"),
             "response": {"on_allowed": self.changes_streams, "keep_alive": self.changes_streams},
             "rules": [
