@@ -49,7 +49,7 @@ Packet with_payload(const Packet& model, const Frame& frame, std::string_view pa
   Packet packet = model;
   packet.frame = frame;
   std::memcpy(frame.data, model.frame.data, model.payload_at);
-  std::memcpy(packet.payload(), payload.data(), payload.size());
+  payload.copy(reinterpret_cast<char*>(packet.payload()), payload.size());
   resize(packet, payload.size(), flags);
   return packet;
 }
