@@ -1,6 +1,8 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include <cstdlib>
+#include <utility>
+#include <vector>
 
 #include "support/bridge.hpp"
 
@@ -88,6 +90,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       mode >= 224);
   std::array<Ends, 4> all{Ends{}, Ends{{.client = "2001:db8::1", .vlans = {1}, .extension = true}},
                           Ends{{.server_port = 81}}, Ends{{.server_port = 443}}};
+  std::vector<std::pair<Side, Bytes>> history;
 
   while (input.remaining_bytes() > 0) {
     const auto step = input.ConsumeIntegral<uint8_t>();
@@ -102,9 +105,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       bridge.receive(Side::inside,
                      {tcp_frame(ends.path, Side::inside,
                                 {ends.next[1] - 1, ends.next[0], test::syn | test::ack})});
+    } else if (step >= 0xb8 && step < 0xd8 && !history.empty()) {
+      const auto& [side, frame] = history[history.size() - 1 - (step & 7) % history.size()];
+      bridge.receive(side, {frame});
     } else {
       bridge.has_buffers = step < 0xd8;
-      bridge.receive(from, {next_frame(input, ends, from)});
+      history.emplace_back(from, next_frame(input, ends, from));
+      const bool is_lost_for_now = step >= 0xa8 && step < 0xb8;
+      if (!is_lost_for_now) bridge.receive(from, {history.back().second});
     }
   }
   bridge.engine.stop(bridge.now);
