@@ -233,7 +233,9 @@ std::string describe(const Config& config) {
 }
 
 std::optional<std::string> setting_that_needs_restart(const Config& running, const Config& wanted) {
-  if (running.ports != wanted.ports) return "ports";
+  if (running.ports != wanted.ports || running.guard != wanted.guard) return "ports";
+  if (running.decide != wanted.decide) return "decide";
+  if (running.state_dir != wanted.state_dir) return "state_dir";
   if (running.dpdk != wanted.dpdk) return "dpdk";
   if (running.workers != wanted.workers) return "workers";
   if (running.tables.connections != wanted.tables.connections) return "tables.connections";

@@ -16,11 +16,15 @@ namespace headgate::config {
 namespace {
 
 Config read_config(const YamlNode& root, const std::string& file) {
-  const Fields fields(Value(root, file), {"ports", "dpdk", "workers", "control_socket", "metrics",
-                                          "decision_log", "tables", "inspect", "trusted_proxies",
-                                          "exempt", "deny", "redis", "plans", "response", "rules"});
+  const Fields fields(
+      Value(root, file),
+      {"ports",           "decide",        "dpdk",      "workers",  "control_socket",
+       "metrics",         "decision_log",  "state_dir", "tables",   "inspect",
+       "trusted_proxies", "client_header", "exempt",    "deny",     "deny_files",
+       "redis",           "jwt",           "plans",     "response", "rules"});
   Config config{.file = file};
-  if (const auto v = fields.find("ports")) config.ports = read_ports(*v);
+  if (const auto v = fields.find("ports")) read_ports(*v, config);
+  if (const auto v = fields.find("decide"); v && !v->is_off()) config.decide = read_decide(*v);
   if (const auto v = fields.find("dpdk")) config.dpdk = read_dpdk(*v);
   if (const auto v = fields.find("workers")) config.workers = read_workers(*v);
   if (const auto v = fields.find("control_socket"))
@@ -28,12 +32,18 @@ Config read_config(const YamlNode& root, const std::string& file) {
   if (const auto v = fields.find("metrics"); v && !v->is_off()) config.metrics = read_metrics(*v);
   if (const auto v = fields.find("decision_log"); v && !v->is_off())
     config.decision_log = v->text();
+  if (const auto v = fields.find("state_dir"); v && !v->is_off()) config.state_dir = v->path();
   if (const auto v = fields.find("tables")) config.tables = read_tables(*v);
   if (const auto v = fields.find("inspect")) config.inspect = read_inspect(*v);
   if (const auto v = fields.find("trusted_proxies")) config.trusted_proxies = read_prefix_list(*v);
+  if (const auto v = fields.find("client_header")) config.client_header = v->header_name();
   if (const auto v = fields.find("exempt")) config.exempt = read_prefix_list(*v);
   if (const auto v = fields.find("deny")) config.deny = read_prefix_list(*v);
+  if (const auto v = fields.find("deny_files")) {
+    for (const Value& item : v->items()) config.deny_files.push_back(item.path());
+  }
   if (const auto v = fields.find("redis"); v && !v->is_off()) config.redis = read_redis(*v);
+  if (const auto v = fields.find("jwt"); v && !v->is_off()) config.jwt = read_jwt(*v);
   if (const auto v = fields.find("plans")) config.plans = read_plans(*v);
   if (const auto v = fields.find("response")) config.response = read_response(*v);
   if (const auto v = fields.find("rules")) read_rules(*v, config);

@@ -1,6 +1,5 @@
-// The sections that describe this host: its ports, cores, tables and sockets.
+// The sections that describe this host: its cores, tables and sockets.
 #include <fmt/core.h>
-#include <net/if.h>
 #include <sched.h>
 #include <sys/un.h>
 
@@ -15,44 +14,6 @@
 
 namespace headgate::config {
 namespace {
-
-std::string parse_interface(std::string_view name) {
-  // The kernel's dev_valid_name(), less what would end a DPDK device argument.
-  if (name.size() >= IFNAMSIZ || !is_printable(name) || name.find_first_of(" /:,=") != name.npos) {
-    throw base::BadInput("expected an interface as `ip link` names it, such as eth0");
-  }
-  return std::string(name);
-}
-
-std::string parse_pci_address(std::string_view text) {
-  std::string address = base::to_lower(text);
-  if (std::ranges::count(address, ':') == 1) address.insert(0, "0000:");
-  std::string shape = address;
-  std::ranges::replace_if(
-      shape, [](char c) { return base::is_digit(c) || (c >= 'a' && c <= 'f'); }, '0');
-  if (shape != "0000:00:00.0" && shape != "00000:00:00.0") {
-    throw base::BadInput("expected an address as `lspci -D` shows it, such as \"0000:3b:00.1\"");
-  }
-  return address;
-}
-
-Port read_port(const Value& value) {
-  if (!value.is_mapping()) return {Port::Kind::af_xdp, value.parsed(parse_interface)};
-  const Fields fields(value, {"interface", "driver", "pci", "vdev"});
-  const auto interface = fields.find("interface");
-  const auto pci = fields.find("pci");
-  const auto vdev = fields.find("vdev");
-  const auto driver = fields.find("driver");
-  if (interface.has_value() + pci.has_value() + vdev.has_value() != 1) {
-    value.fail("give exactly one of interface, pci and vdev");
-  }
-  if (driver && !interface) driver->fail("only an interface has a choice of driver; remove it");
-  if (pci) return {Port::Kind::pci, pci->parsed(parse_pci_address)};
-  if (vdev) return {Port::Kind::vdev, vdev->text()};
-  const Port::Kind kind = driver ? driver->word<Port::Kind>() : Port::Kind::af_xdp;
-  if (kind > Port::Kind::af_packet) driver->reject("use af_xdp or af_packet");
-  return {kind, interface->parsed(parse_interface)};
-}
 
 /// "3", or "2-5" as taskset has it.
 std::pair<uint64_t, uint64_t> parse_cpu_range(std::string_view text) {
@@ -96,30 +57,6 @@ std::string parse_socket_path(std::string_view path) {
   return std::string(path);
 }
 
-Ports read_ports(const Value& value) {
-  const Fields fields(value, {"outside", "inside", "on_exit"});
-  Ports ports;
-  ports.outside = read_port(fields.require("outside", "{interface: eth0}"));
-  const Value inside = fields.require("inside", "{interface: eth1}");
-  ports.inside = read_port(inside);
-  if (ports.inside.name == ports.outside.name) {
-    inside.fail("is the same device as outside; a bridge needs two");
-  }
-  if (const auto v = fields.find("on_exit")) ports.on_exit = v->word<Ports::OnExit>();
-  return ports;
-}
-
-Dpdk read_dpdk(const Value& value) {
-  const Fields fields(value, {"mtu", "descriptors", "eal_args"});
-  Dpdk dpdk;
-  if (const auto v = fields.find("mtu")) dpdk.mtu = v->number(576, 16'000);
-  if (const auto v = fields.find("descriptors")) dpdk.descriptors = v->number(64, 32'768);
-  if (const auto v = fields.find("eal_args")) {
-    for (const Value& item : v->items()) dpdk.eal_args.push_back(item.text());
-  }
-  return dpdk;
-}
-
 std::vector<unsigned> read_workers(const Value& value) {
   std::vector<unsigned> cpus;
   for (const Value& item : value.items()) {
@@ -158,7 +95,7 @@ Tables read_tables(const Value& value) {
 }
 
 Inspect read_inspect(const Value& value) {
-  const Fields fields(value, {"http", "tls", "proxy_protocol", "max_head", "opaque"});
+  const Fields fields(value, {"http", "tls", "proxy_protocol", "balancers", "max_head", "opaque"});
   Inspect inspect;
   const auto http = fields.find("http");
   const auto tls = fields.find("tls");
@@ -180,6 +117,7 @@ Inspect read_inspect(const Value& value) {
       }
     }
   }
+  if (const auto v = fields.find("balancers")) inspect.balancers = read_prefix_list(*v);
   if (const auto v = fields.find("max_head"))
     inspect.max_head = v->size(256, Inspect::max_head_limit);
   if (const auto v = fields.find("opaque")) inspect.opaque = v->word<Inspect::Opaque>();

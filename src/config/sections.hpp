@@ -10,7 +10,10 @@
 // One reader for each section of the file.
 namespace headgate::config {
 
-Ports read_ports(const Value& value);
+/// Sets `config.ports` or `config.guard`.
+void read_ports(const Value& value, Config& config);
+Decide read_decide(const Value& value);
+Jwt read_jwt(const Value& value);
 Dpdk read_dpdk(const Value& value);
 std::vector<unsigned> read_workers(const Value& value);
 Endpoint read_metrics(const Value& value);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 #include <set>
 
@@ -94,6 +95,13 @@ std::string Value::text() const {
   if (expanded.empty()) fail("is empty; give a value, or remove the key");
   if (expanded.find('\0') != expanded.npos) fail("holds a zero byte; remove it");
   return expanded;
+}
+
+std::string Value::path() const { return std::filesystem::path(*file_).parent_path() / text(); }
+
+std::string Value::header_name() const {
+  if (!is_token(text())) reject("expected the name of a header, such as X-Real-IP");
+  return base::to_lower(text());
 }
 
 bool Value::flag() const {

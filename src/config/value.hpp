@@ -41,6 +41,10 @@ class Value {
   [[nodiscard]] const std::string& verbatim() const;
   /// Not empty, with ${NAME} replaced from the environment.
   [[nodiscard]] std::string text() const;
+  /// A relative one starts at the folder of the configuration file.
+  [[nodiscard]] std::string path() const;
+  /// In lower case.
+  [[nodiscard]] std::string header_name() const;
   [[nodiscard]] bool flag() const;
   [[nodiscard]] uint64_t number(uint64_t least, uint64_t most) const;
   [[nodiscard]] uint64_t size(uint64_t least, uint64_t most) const;

@@ -2,7 +2,13 @@ test(
   'config',
   executable(
     'config_test',
-    files('check_test.cpp', 'load_test.cpp', 'refusal_test.cpp', 'units_test.cpp'),
+    files(
+      'check_test.cpp',
+      'load_test.cpp',
+      'refusal_test.cpp',
+      'sections_test.cpp',
+      'units_test.cpp',
+    ),
     cpp_args: '-DHEADGATE_SOURCE="@0@"'.format(meson.project_source_root()),
     dependencies: [gtest, config_dep],
   ),
