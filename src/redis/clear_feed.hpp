@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "link.hpp"
+#include "session_context.hpp"
 #include "shards.hpp"
 
 namespace headgate::redis {
@@ -13,8 +13,8 @@ namespace headgate::redis {
 class ClearFeed {
  public:
   /// Entries made by `process_id` are skipped.
-  ClearFeed(Link& link, const Shards& shards, std::string process_id)
-      : link_(link), shards_(shards), process_id_(std::move(process_id)) {}
+  ClearFeed(SessionContext& context, const Shards& shards, std::string process_id)
+      : context_(context), shards_(shards), process_id_(std::move(process_id)) {}
 
   /// Returns when to call it again.
   base::Instant step(base::Instant now);
@@ -22,7 +22,7 @@ class ClearFeed {
  private:
   void on_reply(Shard& shard, const Reply& reply);
 
-  Link& link_;
+  SessionContext& context_;
   const Shards& shards_;
   std::string process_id_;
   std::optional<std::string> last_id_;  // None until the end of the stream is known.

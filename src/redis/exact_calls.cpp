@@ -4,13 +4,16 @@
 
 namespace headgate::redis {
 
-ExactCalls::ExactCalls(Link& link, Shards& shards)
-    : link_(link), shards_(shards), taken_(max_batch_calls), by_route_(link.route_count()) {}
+ExactCalls::ExactCalls(SessionContext& context, Shards& shards)
+    : context_(context),
+      shards_(shards),
+      taken_(max_batch_calls),
+      by_route_(context.route_count()) {}
 
 base::Instant ExactCalls::step(base::Now now) {
-  const size_t count = link_.fleet.take_exact(now, taken_);
+  const size_t count = context_.fleet.take_exact(now, taken_);
   for (const limit::Call& call : std::span(taken_).first(count)) {
-    by_route_[link_.route_of(call.name)].push_back(call);
+    by_route_[context_.route_of(call.name)].push_back(call);
   }
   for (Calls& calls : by_route_) {
     if (!calls.empty()) send(std::exchange(calls, {}), now);
@@ -24,14 +27,14 @@ void ExactCalls::abandon(base::Now now) {
 
 void ExactCalls::send(Calls calls, base::Now now) {
   const ShardPtr& shard = shards_.of(limit::group_of(calls.front().name));
-  if (!shard->gate.is_open()) {
+  if (!shard->breaker.allows_work()) {
     fail(calls, now);
     return;
   }
-  Batch batch(link_.layout);
+  Batch batch(context_.layout);
   for (const limit::Call& call : calls) batch.add(call);
   const auto entry = in_flight_.insert(in_flight_.end(), std::move(calls));
-  link_.client.send(std::move(batch).once(), [this, shard, entry](const Reply& reply) {
+  context_.client.send(std::move(batch).once(), [this, shard, entry](const Reply& reply) {
     on_reply(*shard, *entry, reply);
     in_flight_.erase(entry);
   });
@@ -40,21 +43,21 @@ void ExactCalls::send(Calls calls, base::Now now) {
 void ExactCalls::on_reply(Shard& shard, const Calls& calls, const Reply& reply) {
   const base::Now now = base::read_clocks();
   if (const auto answers = read_answers(reply, calls.size())) {
-    for (size_t i = 0; i < calls.size(); ++i) link_.fleet.answer(calls[i], (*answers)[i], now);
-    link_.totals.exact_calls += calls.size();
-    link_.synced_at = now.mono;
+    for (size_t i = 0; i < calls.size(); ++i) context_.fleet.answer(calls[i], (*answers)[i], now);
+    context_.totals.exact_calls += calls.size();
+    context_.synced_at = now.mono;
   } else if (reply.is_error("TRYAGAIN") && calls.size() > 1) {
     // The slot is moving and nothing ran. One key alone is always on one node or the other.
     for (const limit::Call& call : calls) send({call}, now);
   } else {
-    ++link_.totals.errors;
-    shard.gate.work_failed(reply, now.mono);
+    ++context_.totals.errors;
+    shard.breaker.work_failed(reply, now.mono);
     fail(calls, now);
   }
 }
 
 void ExactCalls::fail(const Calls& calls, base::Now now) {
-  for (const limit::Call& call : calls) link_.fleet.fail(call, now);
+  for (const limit::Call& call : calls) context_.fleet.fail(call, now);
 }
 
 }  // namespace headgate::redis

@@ -3,7 +3,7 @@
 #include <list>
 #include <vector>
 
-#include "link.hpp"
+#include "session_context.hpp"
 #include "shards.hpp"
 
 namespace headgate::redis {
@@ -12,7 +12,7 @@ namespace headgate::redis {
 /// each, so one whose reply is lost is failed and never sent again.
 class ExactCalls {
  public:
-  ExactCalls(Link& link, Shards& shards);
+  ExactCalls(SessionContext& context, Shards& shards);
 
   /// Returns when to call it again.
   base::Instant step(base::Now now);
@@ -27,7 +27,7 @@ class ExactCalls {
   void on_reply(Shard& shard, const Calls& calls, const Reply& reply);
   void fail(const Calls& calls, base::Now now);
 
-  Link& link_;
+  SessionContext& context_;
   Shards& shards_;
   Calls taken_;
   std::vector<Calls> by_route_;

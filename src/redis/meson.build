@@ -23,7 +23,7 @@ redis_dep = declare_dependency(
       'command.cpp',
       'connection.cpp',
       'discovery.cpp',
-      'errand.cpp',
+      'blocking_client.cpp',
       'exact_calls.cpp',
       'layout.cpp',
       'plan_reader.cpp',

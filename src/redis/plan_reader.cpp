@@ -4,25 +4,25 @@
 
 namespace headgate::redis {
 
-PlanReader::PlanReader(Link& link, const Shards& shards, policy::PlanLookups& lookups)
-    : link_(link),
+PlanReader::PlanReader(SessionContext& context, const Shards& shards, policy::PlanLookups& lookups)
+    : context_(context),
       shards_(shards),
       lookups_(lookups),
-      slot_(slot_of(link.layout.plans())),
+      slot_(slot_of(context.layout.plans())),
       taken_(max_batch_calls) {}
 
 base::Instant PlanReader::step(base::Instant now) {
-  const bool silent = shards_.is_silent(link_.client.server_of(slot_));
+  const bool silent = shards_.is_silent(context_.client.server_of(slot_));
   const auto taken = std::span(taken_).first(lookups_.take(taken_));
-  if (silent || !gate_.is_open()) {
+  if (silent || !breaker_.allows_work()) {
     fail(taken);
   } else if (!taken.empty()) {
     send(taken);
   }
   if (taken.size() == taken_.size()) return now;
-  if (silent) gate_.retry_now();  // The shard's heartbeat is the probe until it answers.
-  if (silent || gate_.is_open() || probing_) return base::never;
-  if (now < gate_.retry_at()) return gate_.retry_at();
+  if (silent) breaker_.retry_now();  // The shard's heartbeat is the probe until it answers.
+  if (silent || breaker_.allows_work() || probing_) return base::never;
+  if (now < breaker_.retry_at()) return breaker_.retry_at();
   probe();
   return base::never;
 }
@@ -32,10 +32,10 @@ void PlanReader::abandon() {
 }
 
 void PlanReader::send(std::span<const policy::PlanLookup> lookups) {
-  Words words{"HMGET", link_.layout.plans()};
+  Words words{"HMGET", context_.layout.plans()};
   for (const policy::PlanLookup& lookup : lookups) words.push_back(base::to_hex(lookup.digest));
   const auto entry = in_flight_.emplace(in_flight_.end(), lookups.begin(), lookups.end());
-  link_.client.send({std::move(words), slot_}, [this, entry](const Reply& reply) {
+  context_.client.send({std::move(words), slot_}, [this, entry](const Reply& reply) {
     on_reply(*entry, reply);
     in_flight_.erase(entry);
   });
@@ -43,12 +43,12 @@ void PlanReader::send(std::span<const policy::PlanLookup> lookups) {
 
 void PlanReader::on_reply(const Lookups& lookups, const Reply& reply) {
   if (reply.items.size() != lookups.size()) {
-    ++link_.totals.errors;
-    gate_.work_failed(reply, std::chrono::steady_clock::now());
+    ++context_.totals.errors;
+    breaker_.work_failed(reply, std::chrono::steady_clock::now());
     fail(lookups);
     return;
   }
-  link_.totals.plan_lookups += lookups.size();
+  context_.totals.plan_lookups += lookups.size();
   for (size_t i = 0; i < lookups.size(); ++i) {
     std::optional<std::string_view> plan;
     if (reply[i].kind == Reply::Kind::text) plan = reply[i].text;
@@ -58,14 +58,14 @@ void PlanReader::on_reply(const Lookups& lookups, const Reply& reply) {
 
 void PlanReader::probe() {
   probing_ = true;
-  link_.client.send({{"HMGET", link_.layout.plans(), ""}, slot_}, [this](const Reply& reply) {
+  context_.client.send({{"HMGET", context_.layout.plans(), ""}, slot_}, [this](const Reply& reply) {
     const base::Instant now = std::chrono::steady_clock::now();
     probing_ = false;
     if (reply.failed()) {
-      ++link_.totals.errors;
-      gate_.probe_failed(reply, now);
+      ++context_.totals.errors;
+      breaker_.probe_failed(reply, now);
     } else {
-      gate_.open(now);
+      breaker_.reset(now);
     }
   });
 }

@@ -3,22 +3,23 @@
 #include <list>
 #include <vector>
 
-#include "gate.hpp"
+#include "circuit_breaker.hpp"
 #include "headgate/policy/plan_lookups.hpp"
-#include "link.hpp"
+#include "session_context.hpp"
 #include "shards.hpp"
 
 namespace headgate::redis {
 
-/// Answers the workers' look-ups from the hash of plans. It has a gate of its own, because a Redis
-/// that takes no writes can still be read, and the hash may be on a node that holds no counters.
+/// Answers the workers' look-ups from the hash of plans. It has a breaker of its own, because a
+/// Redis that takes no writes can still be read, and the hash may be on a node that holds no
+/// counters.
 class PlanReader {
  public:
-  PlanReader(Link& link, const Shards& shards, policy::PlanLookups& lookups);
+  PlanReader(SessionContext& context, const Shards& shards, policy::PlanLookups& lookups);
 
   /// Returns when to call it again.
   base::Instant step(base::Instant now);
-  [[nodiscard]] const Gate& gate() const { return gate_; }
+  [[nodiscard]] const CircuitBreaker& breaker() const { return breaker_; }
   /// Fails every look-up. The client must not be used afterwards.
   void abandon();
 
@@ -30,11 +31,11 @@ class PlanReader {
   void probe();
   void fail(std::span<const policy::PlanLookup> lookups);
 
-  Link& link_;
+  SessionContext& context_;
   const Shards& shards_;
   policy::PlanLookups& lookups_;
   uint16_t slot_;
-  Gate gate_;
+  CircuitBreaker breaker_;
   bool probing_ = false;
   Lookups taken_;
   std::list<Lookups> in_flight_;

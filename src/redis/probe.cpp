@@ -5,7 +5,7 @@
 #include <set>
 
 #include "batch.hpp"
-#include "errand.hpp"
+#include "blocking_client.hpp"
 #include "scripts.hpp"
 
 namespace headgate::redis {

@@ -17,16 +17,16 @@ constexpr base::Duration moving_slot_pause = std::chrono::milliseconds(20);
 
 }  // namespace
 
-Reconciler::Reconciler(Link& link, Shards& shards, SpentFeed& spent_feed)
-    : link_(link),
+Reconciler::Reconciler(SessionContext& context, Shards& shards, SpentFeed& spent_feed)
+    : context_(context),
       shards_(shards),
       spent_feed_(spent_feed),
-      routes_(link.route_count()),
-      taken_(max_batch_calls * (link.is_cluster ? limit::group_count : lanes_without_cluster)) {
+      routes_(context.route_count()),
+      taken_(max_batch_calls * (context.is_cluster ? limit::group_count : lanes_without_cluster)) {
   for (unsigned group = 0; group < routes_.size(); ++group) {
     routes_[group].group = group;
-    for (unsigned lane = 0; lane < (link.is_cluster ? 1 : lanes_without_cluster); ++lane) {
-      routes_[group].lanes.push_back({link.layout.receipt(group, link.host_id, lane)});
+    for (unsigned lane = 0; lane < (context.is_cluster ? 1 : lanes_without_cluster); ++lane) {
+      routes_[group].lanes.push_back({context.layout.receipt(group, context.host_id, lane)});
     }
   }
 }
@@ -38,7 +38,7 @@ base::Instant Reconciler::step(base::Now now) {
     give_up_on_older(now.mono - max_call_age, route, now);
     if (is_open(route)) next = std::min(next, fill_lanes(route, now.mono));
   }
-  return wants_more() ? std::min(next, link_.fleet.next_due(now)) : next;
+  return wants_more() ? std::min(next, context_.fleet.next_due(now)) : next;
 }
 
 bool Reconciler::idle() const {
@@ -56,7 +56,7 @@ void Reconciler::abandon(base::Now now) {
 }
 
 bool Reconciler::is_open(const Route& route) const {
-  return shards_.of(route.group)->gate.is_open();
+  return shards_.of(route.group)->breaker.allows_work();
 }
 
 // While Redis is the bottleneck, keys wait in the fleet, where the most urgent go first.
@@ -68,12 +68,12 @@ bool Reconciler::wants_more() const {
 }
 
 void Reconciler::take(base::Now now) {
-  for (const limit::Call& call : std::span(taken_).first(link_.fleet.take(now, taken_))) {
-    std::deque<Held>& queue = routes_[link_.route_of(call.name)].queue;
+  for (const limit::Call& call : std::span(taken_).first(context_.fleet.take(now, taken_))) {
+    std::deque<Held>& queue = routes_[context_.route_of(call.name)].queue;
     if (queue.size() < max_queued_calls) {
       queue.push_back({call, now.mono});
     } else {
-      link_.fleet.fail(call, now);
+      context_.fleet.fail(call, now);
     }
   }
 }
@@ -81,11 +81,11 @@ void Reconciler::take(base::Now now) {
 void Reconciler::give_up_on_older(base::Instant limit, Route& route, base::Now now) {
   for (Lane& lane : route.lanes) {
     if (lane.in_flight || lane.batch.empty() || lane.batch.front().taken_at >= limit) continue;
-    for (const Held& held : lane.batch) link_.fleet.fail(held.call, now);
+    for (const Held& held : lane.batch) context_.fleet.fail(held.call, now);
     lane.batch.clear();
   }
   for (; !route.queue.empty() && route.queue.front().taken_at < limit; route.queue.pop_front()) {
-    link_.fleet.fail(route.queue.front().call, now);
+    context_.fleet.fail(route.queue.front().call, now);
   }
 }
 
@@ -109,13 +109,13 @@ base::Instant Reconciler::fill_lanes(Route& route, base::Instant now) {
 }
 
 void Reconciler::send(const Route& route, Lane& lane, base::Instant now) {
-  Batch batch(link_.layout);
+  Batch batch(context_.layout);
   for (const Held& held : lane.batch) batch.add(held.call, now - held.taken_at);
   lane.in_flight = true;
-  link_.client.send(std::move(batch).repeatable(lane.receipt, lane.serial),
-                    [this, shard = shards_.of(route.group), &lane](const Reply& reply) {
-                      on_reply(*shard, lane, reply);
-                    });
+  context_.client.send(std::move(batch).repeatable(lane.receipt, lane.serial),
+                       [this, shard = shards_.of(route.group), &lane](const Reply& reply) {
+                         on_reply(*shard, lane, reply);
+                       });
 }
 
 void Reconciler::on_reply(Shard& shard, Lane& lane, const Reply& reply) {
@@ -123,18 +123,18 @@ void Reconciler::on_reply(Shard& shard, Lane& lane, const Reply& reply) {
   lane.in_flight = false;
   if (const auto answers = read_answers(reply, lane.batch.size())) {
     for (size_t i = 0; i < answers->size(); ++i) {
-      const auto notice = link_.fleet.answer(lane.batch[i].call, (*answers)[i], now);
+      const auto notice = context_.fleet.answer(lane.batch[i].call, (*answers)[i], now);
       if (notice) spent_feed_.announce(*notice, now.mono);
     }
-    link_.totals.keys += answers->size();
-    link_.synced_at = now.mono;
+    context_.totals.keys += answers->size();
+    context_.synced_at = now.mono;
     lane.batch.clear();
   } else if (reply.is_error("TRYAGAIN")) {
     // The batch's keys are on two nodes until the slot has moved.
     lane.paused_until = now.mono + moving_slot_pause;
   } else {
-    ++link_.totals.errors;
-    shard.gate.work_failed(reply, now.mono);
+    ++context_.totals.errors;
+    shard.breaker.work_failed(reply, now.mono);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <deque>
 #include <vector>
 
-#include "link.hpp"
+#include "session_context.hpp"
 #include "shards.hpp"
 #include "spent_feed.hpp"
 
@@ -14,7 +14,7 @@ namespace headgate::redis {
 /// the last that was applied, so none is applied twice.
 class Reconciler {
  public:
-  Reconciler(Link& link, Shards& shards, SpentFeed& spent_feed);
+  Reconciler(SessionContext& context, Shards& shards, SpentFeed& spent_feed);
 
   /// Returns when to call it again.
   base::Instant step(base::Now now);
@@ -49,7 +49,7 @@ class Reconciler {
   void send(const Route& route, Lane& lane, base::Instant now);
   void on_reply(Shard& shard, Lane& lane, const Reply& reply);
 
-  Link& link_;
+  SessionContext& context_;
   Shards& shards_;
   SpentFeed& spent_feed_;
   std::vector<Route> routes_;

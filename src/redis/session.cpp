@@ -20,13 +20,13 @@ const char* meanwhile(base::OnFailure on_failure) {
 Session::Session(const config::Redis& settings, limit::Fleet& fleet, policy::PlanLookups& lookups,
                  const std::string& process_id, Health& health)
     : settings_(settings),
-      link_(settings, fleet, health),
-      shards_(link_),
-      exact_calls_(link_, shards_),
-      plan_reader_(link_, shards_, lookups),
-      spent_feed_(link_, shards_),
-      reconciler_(link_, shards_, spent_feed_),
-      clear_feed_(link_, shards_, process_id),
+      context_(settings, fleet, health),
+      shards_(context_),
+      exact_calls_(context_, shards_),
+      plan_reader_(context_, shards_, lookups),
+      spent_feed_(context_, shards_),
+      reconciler_(context_, shards_, spent_feed_),
+      clear_feed_(context_, shards_, process_id),
       calls_before_(health.calls) {}
 
 base::Instant Session::step() {
@@ -50,15 +50,15 @@ void Session::finish() {
   for (base::Now now = base::read_clocks(); now.mono < deadline; now = base::read_clocks()) {
     const base::Instant next_beat = shards_.step(now.mono);
     exact_calls_.step(now);
-    link_.fleet.flush();
+    context_.fleet.flush();
     const base::Instant next_batch = reconciler_.step(now);
     const base::Instant next_notice = spent_feed_.step(now.mono);
     if (reconciler_.idle() && exact_calls_.idle() && spent_feed_.idle() && shards_.idle()) break;
-    link_.client.wait(std::min({deadline, next_beat, next_batch, next_notice}));
+    context_.client.wait(std::min({deadline, next_beat, next_batch, next_notice}));
   }
   shards_.leave();
   while (!shards_.idle() && std::chrono::steady_clock::now() < deadline)
-    link_.client.wait(deadline);
+    context_.client.wait(deadline);
 
   const base::Now now = base::read_clocks();
   reconciler_.abandon(now);
@@ -67,19 +67,20 @@ void Session::finish() {
 }
 
 void Session::update_health() {
-  Health& health = link_.totals;
-  health.calls = calls_before_ + link_.client.commands_sent();
+  Health& health = context_.totals;
+  health.calls = calls_before_ + context_.client.commands_sent();
   health.shards = static_cast<uint32_t>(shards_.all().size());
   health.shards_down = 0;
   health.last_error.clear();
   bool all_heard = true;
   for (const ShardPtr& shard : shards_.all()) {
     all_heard &= shard->heard;
-    if (shard->gate.is_open() || ++health.shards_down > 1) continue;
-    health.last_error = (shard->server.empty() ? "" : shard->server + ": ") + shard->gate.reason();
+    if (shard->breaker.allows_work() || ++health.shards_down > 1) continue;
+    health.last_error =
+        (shard->server.empty() ? "" : shard->server + ": ") + shard->breaker.reason();
   }
-  if (health.shards_down == 0 && !plan_reader_.gate().is_open()) {
-    health.last_error = "reading plans: " + plan_reader_.gate().reason();
+  if (health.shards_down == 0 && !plan_reader_.breaker().allows_work()) {
+    health.last_error = "reading plans: " + plan_reader_.breaker().reason();
   }
   if (!settled_ && all_heard && health.last_error.empty()) {
     spdlog::info("redis: connected; hosts in the fleet: {}", health.hosts);
@@ -89,7 +90,7 @@ void Session::update_health() {
 }
 
 void Session::log_changes(base::Instant now) {
-  Health& health = link_.totals;
+  Health& health = context_.totals;
   if (!health.last_error.empty()) {
     last_failing_at_ = now;
     if (outage_began_at_) return;

@@ -5,9 +5,9 @@
 
 #include "clear_feed.hpp"
 #include "exact_calls.hpp"
-#include "link.hpp"
 #include "plan_reader.hpp"
 #include "reconciler.hpp"
+#include "session_context.hpp"
 #include "shards.hpp"
 #include "spent_feed.hpp"
 
@@ -23,20 +23,20 @@ class Session {
   /// Sends what is due, and returns when more will be.
   base::Instant step();
   /// Sleeps until then, a reply or `wake_fd`, and takes in the replies.
-  void wait(base::Instant until, int wake_fd) { link_.client.wait(until, wake_fd); }
+  void wait(base::Instant until, int wake_fd) { context_.client.wait(until, wake_fd); }
   /// Reports the last use, leaves the fleet, and hands back all that is unanswered.
   void finish();
 
   /// Redis has answered or failed for the first time.
   [[nodiscard]] bool settled() const { return settled_; }
-  [[nodiscard]] std::optional<base::Instant> synced_at() const { return link_.synced_at; }
+  [[nodiscard]] std::optional<base::Instant> synced_at() const { return context_.synced_at; }
 
  private:
   void update_health();
   void log_changes(base::Instant now);
 
   config::Redis settings_;
-  Link link_;
+  SessionContext context_;
   Shards shards_;
   ExactCalls exact_calls_;
   PlanReader plan_reader_;

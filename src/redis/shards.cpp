@@ -17,14 +17,15 @@ unsigned meeting_group(const Shard& shard) { return std::countr_zero(shard.group
 
 }  // namespace
 
-Shards::Shards(Link& link) : link_(link) { regroup(); }
+Shards::Shards(SessionContext& context) : context_(context) { regroup(); }
 
 base::Instant Shards::step(base::Instant now) {
-  if (link_.client.routes_version() != routes_version_) regroup();
+  if (context_.client.routes_version() != routes_version_) regroup();
   base::Instant next = base::never;
   for (const ShardPtr& shard : shards_) {
     if (shard->beating) continue;
-    const base::Instant due = shard->gate.is_open() ? shard->beat_at : shard->gate.retry_at();
+    const base::Instant due =
+        shard->breaker.allows_work() ? shard->beat_at : shard->breaker.retry_at();
     if (now >= due) {
       beat(shard);
     } else {
@@ -37,37 +38,38 @@ base::Instant Shards::step(base::Instant now) {
 
 void Shards::leave() {
   for (const ShardPtr& shard : shards_) {
-    if (!shard->gate.is_open()) continue;
+    if (!shard->breaker.allows_work()) continue;
     shard->beating = true;
-    link_.client.send(
-        Command::on_key({"ZREM", link_.layout.hosts(meeting_group(*shard)), link_.host_id}),
+    context_.client.send(
+        Command::on_key({"ZREM", context_.layout.hosts(meeting_group(*shard)), context_.host_id}),
         [shard](const Reply&) { shard->beating = false; });
   }
 }
 
 bool Shards::idle() const {
-  return std::ranges::none_of(
-      shards_, [](const ShardPtr& shard) { return shard->beating && shard->gate.is_open(); });
+  return std::ranges::none_of(shards_, [](const ShardPtr& shard) {
+    return shard->beating && shard->breaker.allows_work();
+  });
 }
 
 bool Shards::is_silent(const std::string& server) const {
   return std::ranges::any_of(shards_, [&](const ShardPtr& shard) {
-    return shard->server == server && shard->gate.is_silent();
+    return shard->server == server && shard->breaker.is_silent();
   });
 }
 
 void Shards::regroup() {
-  routes_version_ = link_.client.routes_version();
+  routes_version_ = context_.client.routes_version();
   for (const ShardPtr& shard : shards_) shard->groups = 0;
   for (unsigned group = 0; group < limit::group_count; ++group) {
-    const std::string& server = link_.client.server_of(link_.layout.slot(group));
+    const std::string& server = context_.client.server_of(context_.layout.slot(group));
     auto shard = std::ranges::find(shards_, server, &Shard::server);
     if (shard == shards_.end()) {
       shard = shards_.insert(shard, std::make_shared<Shard>(Shard{server}));
       // A successor to a server that is down has to prove itself, which it may do at once.
-      if (const ShardPtr& before = by_group_[group]; before && !before->gate.is_open()) {
-        (*shard)->gate = before->gate;
-        (*shard)->gate.retry_now();
+      if (const ShardPtr& before = by_group_[group]; before && !before->breaker.allows_work()) {
+        (*shard)->breaker = before->breaker;
+        (*shard)->breaker.retry_now();
       }
     }
     (*shard)->groups |= uint64_t{1} << group;
@@ -78,11 +80,12 @@ void Shards::regroup() {
 
 void Shards::beat(const ShardPtr& shard) {
   shard->beating = true;
-  link_.client.send(Command::run(heartbeat_script(), {link_.layout.hosts(meeting_group(*shard))},
-                                 {link_.host_id}),
-                    [this, shard, sent_at = std::chrono::steady_clock::now()](const Reply& reply) {
-                      on_beat(*shard, reply, sent_at);
-                    });
+  context_.client.send(
+      Command::run(heartbeat_script(), {context_.layout.hosts(meeting_group(*shard))},
+                   {context_.host_id}),
+      [this, shard, sent_at = std::chrono::steady_clock::now()](const Reply& reply) {
+        on_beat(*shard, reply, sent_at);
+      });
 }
 
 void Shards::on_beat(Shard& shard, const Reply& reply, base::Instant sent_at) {
@@ -91,36 +94,36 @@ void Shards::on_beat(Shard& shard, const Reply& reply, base::Instant sent_at) {
   shard.beating = false;
   shard.heard = true;
   if (reply[1].integer < 1) {
-    ++link_.totals.errors;
-    shard.gate.probe_failed(reply, now);
+    ++context_.totals.errors;
+    shard.breaker.probe_failed(reply, now);
     return;
   }
-  link_.fleet.hear_clock(shard.groups, reply[0].integer, sent_at, clocks);
+  context_.fleet.hear_clock(shard.groups, reply[0].integer, sent_at, clocks);
   // A server without our last heartbeat is new to us, was emptied, or is a replica that lagged.
   const bool lost_data = shard.last_beat_ms == 0 || reply[2].integer < shard.last_beat_ms;
-  if (lost_data) link_.fleet.reseed();
-  if (lost_data || !shard.gate.is_open()) roll_call_ends_at_ = now + roll_call_time;
+  if (lost_data) context_.fleet.reseed();
+  if (lost_data || !shard.breaker.allows_work()) roll_call_ends_at_ = now + roll_call_time;
   shard.last_beat_ms = reply[0].integer;
   shard.hosts = static_cast<uint32_t>(reply[1].integer);
-  shard.gate.open(now);
+  shard.breaker.reset(now);
   shard.beat_at = now + heartbeat_interval;
-  link_.synced_at = now;
+  context_.synced_at = now;
   count_hosts(now);
 }
 
 void Shards::count_hosts(base::Instant now) {
-  uint32_t hosts = now < roll_call_ends_at_ ? link_.totals.hosts : 1;
+  uint32_t hosts = now < roll_call_ends_at_ ? context_.totals.hosts : 1;
   for (const ShardPtr& shard : shards_) {
-    if (shard->gate.is_open()) hosts = std::max(hosts, shard->hosts);
+    if (shard->breaker.allows_work()) hosts = std::max(hosts, shard->hosts);
   }
-  link_.totals.hosts = hosts;
-  link_.fleet.set_hosts(hosts);
+  context_.totals.hosts = hosts;
+  context_.fleet.set_hosts(hosts);
 }
 
 void Shards::report_down() {
   uint64_t down = 0;
-  for (const ShardPtr& shard : shards_) down |= shard->gate.is_open() ? 0 : shard->groups;
-  if (std::exchange(groups_down_, down) != down) link_.fleet.set_down(down);
+  for (const ShardPtr& shard : shards_) down |= shard->breaker.allows_work() ? 0 : shard->groups;
+  if (std::exchange(groups_down_, down) != down) context_.fleet.set_down(down);
 }
 
 }  // namespace headgate::redis

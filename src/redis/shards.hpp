@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "gate.hpp"
-#include "link.hpp"
+#include "circuit_breaker.hpp"
+#include "session_context.hpp"
 
 namespace headgate::redis {
 
@@ -14,7 +14,7 @@ namespace headgate::redis {
 struct Shard {
   std::string server;  ///< Empty until Sentinel or the cluster has named it.
   uint64_t groups = 0;
-  Gate gate;
+  CircuitBreaker breaker;
   bool heard = false;  ///< A heartbeat has been answered or has failed.
   bool beating = false;
   base::Instant beat_at;
@@ -27,7 +27,7 @@ using ShardPtr = std::shared_ptr<Shard>;
 /// which groups are down, how many hosts there are, and when Redis has lost data.
 class Shards {
  public:
-  explicit Shards(Link& link);
+  explicit Shards(SessionContext& context);
 
   /// Returns when to call it again.
   base::Instant step(base::Instant now);
@@ -47,7 +47,7 @@ class Shards {
   void count_hosts(base::Instant now);
   void report_down();
 
-  Link& link_;
+  SessionContext& context_;
   std::vector<ShardPtr> shards_;
   std::array<ShardPtr, limit::group_count> by_group_;
   uint64_t routes_version_ = 0;

@@ -40,13 +40,13 @@ Command SpentFeed::withdrawal(const Layout& layout, const limit::Name& name) {
 }
 
 void SpentFeed::announce(const limit::Notice& notice, base::Instant now) {
-  const int64_t hosts = std::min<int64_t>(link_.totals.hosts, 1 << 16);
+  const int64_t hosts = std::min<int64_t>(context_.totals.hosts, 1 << 16);
   const base::Duration price = std::max(hosts * hosts * time_per_delivery, least_time_per_notice);
   const base::Duration credit = static_cast<int64_t>(notice_burst) * price;
   // The upper bound forgives what was bought at the price of a larger fleet.
   budget_full_at_ = std::clamp(budget_full_at_, now, now + credit);
   if (budget_full_at_ + price > now + credit || queue_.size() == notice_burst) {
-    ++link_.totals.notices_dropped;
+    ++context_.totals.notices_dropped;
     return;
   }
   budget_full_at_ += price;
@@ -55,9 +55,9 @@ void SpentFeed::announce(const limit::Notice& notice, base::Instant now) {
 
 base::Instant SpentFeed::step(base::Instant now) {
   const ShardPtr& shard = shards_.of(Layout::feed_group);
-  if (!shard->gate.is_open()) {
-    read_at_ = {};  // The gate does the backing off.
-    link_.totals.notices_dropped += queue_.size();
+  if (!shard->breaker.allows_work()) {
+    read_at_ = {};  // The breaker does the backing off.
+    context_.totals.notices_dropped += queue_.size();
     queue_.clear();
     return base::never;
   }
@@ -71,13 +71,13 @@ base::Instant SpentFeed::write(base::Instant now) {
   write_at_ = now + write_gap;
   std::string notices;
   for (const limit::Notice& notice : queue_) notices += bytes_of(notice);
-  link_.client.send(entry(link_.layout, notices, link_.host_id),
-                    [this, count = queue_.size()](const Reply& reply) {
-                      writing_ = false;
-                      link_.totals.errors += reply.failed() ? 1 : 0;
-                      (reply.failed() ? link_.totals.notices_dropped : link_.totals.notices_sent) +=
-                          count;
-                    });
+  context_.client.send(
+      entry(context_.layout, notices, context_.host_id),
+      [this, count = queue_.size()](const Reply& reply) {
+        writing_ = false;
+        context_.totals.errors += reply.failed() ? 1 : 0;
+        (reply.failed() ? context_.totals.notices_dropped : context_.totals.notices_sent) += count;
+      });
   queue_.clear();
   return base::never;
 }
@@ -90,18 +90,18 @@ base::Instant SpentFeed::read(const ShardPtr& shard, base::Instant now) {
   // From the start, so that a host that has just joined knows what was spent before.
   if (std::exchange(source_, shard) != shard) last_id_ = "0";
   const std::string block_ms = std::to_string(Command::longest_block / 1ms);
-  link_.client.send({.words = {"XREAD", "COUNT", entries_per_read, "BLOCK", block_ms, "STREAMS",
-                               link_.layout.spent(), last_id_},
-                     .slot = link_.layout.slot(Layout::feed_group),
-                     .blocks = true},
-                    [this](const Reply& reply) { on_entries(reply); });
+  context_.client.send({.words = {"XREAD", "COUNT", entries_per_read, "BLOCK", block_ms, "STREAMS",
+                                  context_.layout.spent(), last_id_},
+                        .slot = context_.layout.slot(Layout::feed_group),
+                        .blocks = true},
+                       [this](const Reply& reply) { on_entries(reply); });
   return base::never;
 }
 
 void SpentFeed::on_entries(const Reply& reply) {
   reading_ = false;
   if (reply.failed()) {
-    ++link_.totals.errors;
+    ++context_.totals.errors;
     read_at_ = std::chrono::steady_clock::now() + read_backoff_.next();
     return;
   }
@@ -109,10 +109,11 @@ void SpentFeed::on_entries(const Reply& reply) {
   for (const Reply& item : reply[0][1].items) {  // [id, ["keys", NOTICES, "by", HOST]]
     last_id_ = item[0].text;
     const std::string& notices = item[1][1].text;
-    if (item[1][3].text == link_.host_id || notices.size() % sizeof(limit::Notice) != 0) continue;
+    if (item[1][3].text == context_.host_id || notices.size() % sizeof(limit::Notice) != 0)
+      continue;
     for (size_t at = 0; at < notices.size(); at += sizeof(limit::Notice)) {
-      link_.fleet.hear(base::load<limit::Notice>(&notices[at]));
-      ++link_.totals.notices_heard;
+      context_.fleet.hear(base::load<limit::Notice>(&notices[at]));
+      ++context_.totals.notices_heard;
     }
   }
 }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "backoff.hpp"
-#include "link.hpp"
+#include "session_context.hpp"
 #include "shards.hpp"
 
 namespace headgate::redis {
@@ -13,7 +13,7 @@ namespace headgate::redis {
 /// No count depends on it: a host that misses a notice admits a little more, which is repaid.
 class SpentFeed {
  public:
-  SpentFeed(Link& link, const Shards& shards) : link_(link), shards_(shards) {}
+  SpentFeed(SessionContext& context, const Shards& shards) : context_(context), shards_(shards) {}
 
   /// Queues a notice, or drops it if this host has used its budget.
   void announce(const limit::Notice& notice, base::Instant now);
@@ -30,7 +30,7 @@ class SpentFeed {
   base::Instant read(const ShardPtr& shard, base::Instant now);
   void on_entries(const Reply& reply);
 
-  Link& link_;
+  SessionContext& context_;
   const Shards& shards_;
 
   std::deque<limit::Notice> queue_;

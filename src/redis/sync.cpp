@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "errand.hpp"
+#include "blocking_client.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/base/sha256.hpp"
 #include "headgate/policy/policy.hpp"
@@ -54,21 +54,21 @@ bool Sync::wait_until_settled() {
 Health Sync::health() const { return state_->thread.health(); }
 
 void Sync::set_plan(std::string_view api_key, std::string_view plan) {
-  Errand errand(state_->required_settings());
-  errand.run(
-      Command::on_key({"HSET", errand.layout().plans(), plan_field(api_key), std::string(plan)}));
+  BlockingClient client(state_->required_settings());
+  client.run(
+      Command::on_key({"HSET", client.layout().plans(), plan_field(api_key), std::string(plan)}));
 }
 
 std::optional<std::string> Sync::get_plan(std::string_view api_key) {
-  Errand errand(state_->required_settings());
-  Reply plan = errand.run(Command::on_key({"HGET", errand.layout().plans(), plan_field(api_key)}));
+  BlockingClient client(state_->required_settings());
+  Reply plan = client.run(Command::on_key({"HGET", client.layout().plans(), plan_field(api_key)}));
   if (plan.kind == Reply::Kind::nil) return std::nullopt;
   return std::move(plan.text);
 }
 
 bool Sync::unset_plan(std::string_view api_key) {
-  Errand errand(state_->required_settings());
-  return errand.run(Command::on_key({"HDEL", errand.layout().plans(), plan_field(api_key)}))
+  BlockingClient client(state_->required_settings());
+  return client.run(Command::on_key({"HDEL", client.layout().plans(), plan_field(api_key)}))
              .integer > 0;
 }
 
@@ -76,13 +76,13 @@ void Sync::clear(std::string_view rule, std::string_view key) {
   const std::vector<limit::Name> names = state_->policy.shared_names(rule, key);
   const auto settings = state_->current_settings();
   if (names.empty() || !settings) return;
-  Errand errand(*settings);
+  BlockingClient client(*settings);
   const std::string ttl_s = std::to_string(limit::cleared_ttl_us / 1'000'000);
   for (const limit::Name& name : names) {
-    errand.run(Command::on_key({"SETEX", errand.layout().counter(name), ttl_s, empty_counter()}));
-    errand.run(Command::run(announce_script(), {errand.layout().cleared()},
+    client.run(Command::on_key({"SETEX", client.layout().counter(name), ttl_s, empty_counter()}));
+    client.run(Command::run(announce_script(), {client.layout().cleared()},
                             {"name", base::to_hex(name), state_->thread.process_id(), "600"}));
-    errand.run(SpentFeed::withdrawal(errand.layout(), name));
+    client.run(SpentFeed::withdrawal(client.layout(), name));
   }
 }
 

@@ -11,8 +11,8 @@
 namespace headgate::redis {
 
 /// What the sync thread's services share.
-struct Link {
-  Link(const config::Redis& settings, limit::Fleet& host_fleet, Health& running_totals)
+struct SessionContext {
+  SessionContext(const config::Redis& settings, limit::Fleet& host_fleet, Health& running_totals)
       : client(settings),
         layout(settings.prefix),
         is_cluster(settings.topology == config::Redis::Topology::cluster),

@@ -6,9 +6,9 @@
 namespace headgate::redis {
 
 /// A few commands for an operator, on connections of their own, within one deadline.
-class Errand {
+class BlockingClient {
  public:
-  explicit Errand(const config::Redis& settings);
+  explicit BlockingClient(const config::Redis& settings);
 
   /// Throws base::Failure, which names the server, the cause and the way out.
   Reply run(Command command);

@@ -1,4 +1,4 @@
-#include "errand.hpp"
+#include "blocking_client.hpp"
 
 #include <array>
 #include <string_view>
@@ -8,13 +8,13 @@
 
 namespace headgate::redis {
 
-Errand::Errand(const config::Redis& settings)
+BlockingClient::BlockingClient(const config::Redis& settings)
     : client_(settings),
       layout_(settings.prefix),
       deadline_(std::chrono::steady_clock::now() + 2 * settings.timeout + std::chrono::seconds(1)) {
 }
 
-Reply Errand::run(Command command) {
+Reply BlockingClient::run(Command command) {
   const uint16_t slot = command.slot;
   Reply reply = client_.call(std::move(command), deadline_);
   if (reply.failed()) {
