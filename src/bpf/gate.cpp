@@ -99,6 +99,10 @@ void Gate::set_lists(std::span<const base::Prefix> denied, std::span<const base:
   replace_list(program_.map_fd("denied"), denied_, denied);
 }
 
+void Gate::set_balancers(std::span<const base::Prefix> balancers) {
+  replace_list(program_.map_fd("balancers"), balancers_, balancers);
+}
+
 bool Gate::ban(const base::Prefix& prefix, base::Instant until) {
   if (!spared_complete_) return false;
   const gate_prefix key = to_key(prefix);

@@ -9,7 +9,7 @@ foreach program : ['bypass', 'gate', 'placeholder']
     program + '.bpf.o',
     input: 'programs' / program + '.bpf.c',
     output: program + '.bpf.o',
-    depend_files: 'programs/maps.h',
+    depend_files: ['programs/maps.h', 'programs/source.h'],
     command: [
       clang, '-target', 'bpf', '-O2', '-g', '-Wall', '-fdebug-compilation-dir=.',
       '-idirafter', '/usr/include' / multiarch,

@@ -93,7 +93,10 @@ void Wire::Parts::mirror_blocks() {
   bpf::Gate* gate = hooks.outside_gate();
   if (gate == nullptr) return;
   const policy::BlockChanges changes = policy.take_block_changes();
-  if (changes.lists_changed) gate->set_lists(changes.deny, changes.spared);
+  if (changes.lists_changed) {
+    gate->set_lists(changes.deny, changes.spared);
+    gate->set_balancers(policy.config()->inspect.balancers);
+  }
   if (changes.start_over) {
     unmirrored.clear();
     gate->forget_bans();

@@ -18,12 +18,13 @@ struct Fragment {
   bool more = false;
 };
 
-bool is_vlan(uint16_t type) { return type == 0x8100 || type == 0x88a8 || type == 0x9100; }
-
 void parse_transport(Packet& packet, uint8_t protocol, uint32_t at, Fragment fragment) {
   const uint32_t claimed_end = packet.ip_at + packet.ip_size;
   const uint32_t end = std::min(claimed_end, packet.frame.size);
   const bool is_tcp = protocol == protocol_tcp;
+  packet.protocol = protocol;
+  packet.is_fragment = fragment.more || fragment.offset > 0;
+  packet.transport_at = fragment.offset == 0 ? at : 0;
   if (!is_tcp && protocol != protocol_udp) return;
   if (is_tcp && (fragment.offset == 8 || (fragment.more && fragment.offset == 0 && at + 4 > end))) {
     packet.kind = Kind::hiding_fragment;
@@ -31,7 +32,6 @@ void parse_transport(Packet& packet, uint8_t protocol, uint32_t at, Fragment fra
   }
   if (fragment.offset > 0 || at + 4 > end) return;
 
-  packet.transport_at = at;
   packet.source_port = load_be16(packet.frame.data + at);
   packet.destination_port = load_be16(packet.frame.data + at + 2);
   if (!is_tcp) {
@@ -96,8 +96,10 @@ void detail::parse_any(Packet& packet) {
   const uint32_t size = std::min(packet.frame.size, max_header_offset);
   packet.kind = Kind::not_ip;
   packet.vlans = 0;
+  packet.protocol = IPPROTO_NONE;
+  packet.is_fragment = false;
   uint32_t at = ethernet_bytes;
-  for (; at + 4 <= size && is_vlan(load_be16(data + at - 2)); at += 4) {
+  for (; at + 4 <= size && is_vlan_type(load_be16(data + at - 2)); at += 4) {
     // Id 0 only carries a priority: the frame belongs to the untagged network.
     const uint32_t id = load_be16(data + at) & 0xfff;
     if (id != 0) packet.vlans = std::rotl(packet.vlans, 12) ^ id;

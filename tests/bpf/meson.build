@@ -1,1 +1,5 @@
-test('bpf', executable('bpf_test', 'gate_test.cpp', dependencies: [gtest, bpf_dep]), suite: 'root')
+test(
+  'bpf',
+  executable('bpf_test', files('balancers_test.cpp', 'gate_test.cpp'), dependencies: [gtest, bpf_dep]),
+  suite: 'root',
+)

@@ -1,1 +1,5 @@
-test('net', executable('net_test', 'net_test.cpp', dependencies: [gtest, net_dep]), suite: 'unit')
+test(
+  'net',
+  executable('net_test', files('net_test.cpp', 'tunnel_test.cpp'), dependencies: [gtest, net_dep]),
+  suite: 'unit',
+)

@@ -32,6 +32,8 @@ class Gate {
 
   /// Replaces both lists. A spared source is never dropped for a ban.
   void set_lists(std::span<const base::Prefix> denied, std::span<const base::Prefix> spared);
+  /// The lists then apply to the client inside these senders' tunnels.
+  void set_balancers(std::span<const base::Prefix> balancers);
   /// False if it was left out.
   bool ban(const base::Prefix& prefix, base::Instant until);
   void unban(const base::Prefix& prefix);
@@ -45,6 +47,7 @@ class Gate {
   int prefixes_map_;
   std::set<base::Prefix> denied_;
   std::set<base::Prefix> spared_;
+  std::set<base::Prefix> balancers_;
   bool spared_complete_ = true;  // Bans are mirrored only while this holds.
 };
 

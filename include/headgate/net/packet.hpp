@@ -19,6 +19,10 @@ constexpr uint8_t protocol_tcp = 6, protocol_udp = 17;
 /// An Ethernet header with four VLAN tags. Segments under more cannot be answered.
 constexpr uint32_t max_link_bytes = ethernet_bytes + 4 * 4;
 
+constexpr bool is_vlan_type(uint16_t type) {
+  return type == 0x8100 || type == 0x88a8 || type == 0x9100;
+}
+
 /// Where the layers of a frame lie, and the fields that every stage needs.
 struct Packet {
   enum class Kind : uint8_t {
@@ -45,6 +49,9 @@ struct Packet {
   uint8_t flags;
   Kind kind;
   bool v6;
+  // These two are set for `other_ip` and `udp`, with `transport_at`: zero in a later fragment.
+  uint8_t protocol;
+  bool is_fragment;
   bool is_copy;  ///< Set only on a held one: the frame itself has crossed.
 
   [[nodiscard]] uint8_t* ip() const { return frame.data + ip_at; }

@@ -1,16 +1,6 @@
 // XDP on a port: drops denied and banned sources, and gives the rest to the workers while they
 // live. What it passes meets the bypass at TC ingress.
-#include <linux/bpf.h>
-#include <linux/if_ether.h>
-#include <linux/ip.h>
-#include <linux/ipv6.h>
-
-#include <bpf/bpf_endian.h>
-#include <bpf/bpf_helpers.h>
-
-#include "maps.h"
-
-enum { max_tags = 2 };  // A frame with more is left to the engine.
+#include "source.h"
 
 const volatile __u32 filters_sources SEC(".rodata.setting") = 0;
 
@@ -56,40 +46,7 @@ struct prefix_map {
 struct prefix_map banned_prefixes SEC(".maps");
 struct prefix_map denied SEC(".maps");
 struct prefix_map spared SEC(".maps");
-
-// It passes as ARP does, since the gateway may share a /64 with a banned client.
-static __always_inline int is_neighbour_discovery(const struct ipv6hdr* ip, const void* end) {
-  enum { icmpv6 = 58, router_solicitation = 133, redirect = 137 };
-  const __u8* type = (const void*)(ip + 1);
-  if ((const void*)(type + 1) > end) return 0;
-  return ip->nexthdr == icmpv6 && ip->hop_limit == 255 && *type >= router_solicitation &&
-         *type <= redirect;
-}
-
-static __always_inline int read_source(const struct xdp_md* frame, struct gate_address* source) {
-  const void* end = (const void*)(long)frame->data_end;
-  const __be16* type = (const void*)(long)frame->data + 2 * ETH_ALEN;
-  if ((const void*)(type + 1) > end) return 0;
-  for (int tags = 0; tags < max_tags; tags++) {
-    if (*type != bpf_htons(ETH_P_8021Q) && *type != bpf_htons(ETH_P_8021AD)) break;
-    type += 2;
-    if ((const void*)(type + 1) > end) return 0;
-  }
-  if (*type == bpf_htons(ETH_P_IP)) {
-    const struct iphdr* ip = (const void*)(type + 1);
-    if ((const void*)(ip + 1) > end) return 0;
-    source->words[2] = bpf_htonl(0xffff);
-    source->words[3] = ip->saddr;
-    return 1;
-  }
-  if (*type == bpf_htons(ETH_P_IPV6)) {
-    const struct ipv6hdr* ip = (const void*)(type + 1);
-    if ((const void*)(ip + 1) > end) return 0;
-    __builtin_memcpy(source, &ip->saddr, sizeof *source);
-    return !is_neighbour_discovery(ip, end);
-  }
-  return 0;
-}
+struct prefix_map balancers SEC(".maps");
 
 static __always_inline int holds(void* map, const void* key, __u64 now) {
   const __u64* until = bpf_map_lookup_elem(map, key);
@@ -104,6 +61,15 @@ static __always_inline int is_banned(const struct gate_prefix* source, __u64 now
          !holds(&spared, source, now);
 }
 
+// Whatever a balancer sends but TCP stands for the client inside it, or else for nobody.
+static __always_inline int find_client(const struct xdp_md* frame, struct ip_layer* layer,
+                                       __u64 now) {
+  const void* end = (const void*)(long)frame->data_end;
+  if (!read_outer((const void*)(long)frame->data, end, layer)) return 0;
+  if (layer->protocol == IPPROTO_TCP || !holds(&balancers, &layer->source, now)) return 1;
+  return read_inner(end, layer);
+}
+
 static __always_inline int drop(__u32 reason) {
   __u64* count = bpf_map_lookup_elem(&drops, &reason);
   if (count) ++*count;
@@ -113,12 +79,15 @@ static __always_inline int drop(__u32 reason) {
 SEC("xdp")
 int headgate_gate(struct xdp_md* frame) {
   const __u64 now = bpf_ktime_get_coarse_ns();
-  struct gate_prefix source = {.bits = 32 + 128};
-  if (filters_sources && read_source(frame, &source.address)) {
-    const __u32* words = source.address.words;
-    source.is_v4 = (words[0] | words[1]) == 0 && words[2] == bpf_htonl(0xffff);
-    if (holds(&denied, &source, now)) return drop(gate_drop_denied);
-    if (is_banned(&source, now)) return drop(gate_drop_banned);
+  struct ip_layer client = {.source.bits = 32 + 128};
+  if (filters_sources && find_client(frame, &client, now)) {
+    if (holds(&denied, &client.source, now)) return drop(gate_drop_denied);
+    // A list may name a client behind NAT64 by either address. A ban names the IPv4 one.
+    if (is_behind_nat64(&client.source.address) && !holds(&spared, &client.source, now)) {
+      set_ipv4_source(&client, client.source.address.words[3]);
+      if (holds(&denied, &client.source, now)) return drop(gate_drop_denied);
+    }
+    if (is_banned(&client.source, now)) return drop(gate_drop_banned);
   }
   const __u32 only = 0;
   if (!holds(&lease, &only, now)) return XDP_PASS;
