@@ -9,13 +9,11 @@
 namespace headgate::base {
 
 std::optional<Address> parse_address(std::string_view text) {
+  if (const auto v4 = parse_ipv4(text)) return Address::v4(*v4);
   std::array<char, INET6_ADDRSTRLEN> terminated{};
   if (text.size() >= terminated.size() || text.find('\0') != text.npos) return std::nullopt;
   text.copy(terminated.data(), text.size());
   std::array<uint8_t, 16> wire{};
-  if (inet_pton(AF_INET, terminated.data(), wire.data()) == 1) {
-    return Address::v4(load_be32(wire.data()));
-  }
   if (inet_pton(AF_INET6, terminated.data(), wire.data()) == 1) return Address::v6(wire.data());
   return std::nullopt;
 }
@@ -54,16 +52,20 @@ PrefixSet::PrefixSet(std::span<const Prefix> prefixes) : empty_(prefixes.empty()
   std::vector<Prefix> sorted(prefixes.begin(), prefixes.end());
   std::sort(sorted.begin(), sorted.end());
   for (const Prefix& prefix : sorted) {
-    auto& family = prefix.address.is_v4() ? v4_ : v6_;
-    if (family.empty() || !family.back().contains(prefix.address)) family.push_back(prefix);
+    if (!prefix.address.is_v4()) {
+      if (v6_.empty() || !v6_.back().contains(prefix.address)) v6_.push_back(prefix);
+    } else if (const auto first = static_cast<uint32_t>(prefix.address.low);
+               v4_.empty() || first - v4_.back().first > v4_.back().span) {
+      v4_.push_back({first, static_cast<uint32_t>((1ULL << (128 - prefix.bits)) - 1)});
+    }
   }
 }
 
-bool PrefixSet::search(Address address) const {
-  const auto& family = address.is_v4() ? v4_ : v6_;
-  const auto after = std::upper_bound(family.begin(), family.end(), address,
+bool PrefixSet::has_v6(Address address) const {
+  if (address.is_nat64() && has_v4(address.low)) return true;
+  const auto after = std::upper_bound(v6_.begin(), v6_.end(), address,
                                       [](Address a, const Prefix& p) { return a < p.address; });
-  return after != family.begin() && std::prev(after)->contains(address);
+  return after != v6_.begin() && std::prev(after)->contains(address);
 }
 
 }  // namespace headgate::base

@@ -55,7 +55,7 @@ Json run_ban(policy::Policy& policy, const Fields& fields, uid_t caller) {
 
 Json run_unban(policy::Policy& policy, const Fields& fields, uid_t caller) {
   const base::Prefix given = read_prefix(fields.text("address"));
-  const bool is_bare_v6 = given.bits == 128 && !given.address.is_v4();
+  const bool is_bare_v6 = given.bits == 128 && !given.address.network().is_v4();
   const base::Prefix prefix = is_bare_v6 ? base::Prefix{given.address.network(), 64} : given;
   const bool removed = policy.unban(prefix);
   if (removed) spdlog::info("uid {}: unban {}", caller, base::to_string(prefix));

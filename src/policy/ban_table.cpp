@@ -67,7 +67,8 @@ void BanTable::count(const base::Prefix& prefix, int change) {
 
 base::Instant BanTable::banned_until(base::Address address) const {
   const Lengths& lengths = lengths_[address.is_v4() ? 1 : 0];
-  base::Instant until = base::Instant::min();
+  base::Instant until =
+      address.is_nat64() ? banned_until(address.without_nat64()) : base::Instant::min();
   for (unsigned word = 0; word < lengths.in_use.size(); ++word) {
     uint64_t in_use = lengths.in_use[word].load(std::memory_order_relaxed);
     for (; in_use != 0; in_use &= in_use - 1) {

@@ -65,7 +65,7 @@ std::vector<Ban> Host::take_strikes(Journal& journal, base::Instant now) {
     if (!strikes.add(strike, *settings.ban)) continue;
 
     const base::Prefix client{strike.client.network(),
-                              static_cast<uint8_t>(strike.client.is_v4() ? 128 : 64)};
+                              static_cast<uint8_t>(strike.client.network().is_v4() ? 128 : 64)};
     const Ban ban{client, strike.time + settings.ban->length, settings.name};
     if (bans.add(ban)) {
       earned.push_back(ban);

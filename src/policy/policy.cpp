@@ -12,6 +12,7 @@ namespace headgate::policy {
 namespace {
 
 base::Prefix ban_prefix(base::Prefix prefix) {
+  if (prefix.bits == 128) prefix.address = prefix.address.without_nat64();
   if (prefix.bits == 128 && !prefix.address.is_v4()) prefix.bits = 64;
   return {prefix.address.masked(prefix.bits), prefix.bits};
 }

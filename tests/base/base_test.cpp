@@ -1,3 +1,4 @@
+#include <arpa/inet.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -53,7 +54,7 @@ TEST(Hasher, EveryByteTheLengthTheStateAndTheSecretMatter) {
   const Hasher hasher(1);
   std::set<uint64_t> hashes;
   size_t made = 0;
-  for (size_t size = 0; size < 70; ++size) {
+  for (size_t size = 0; size < 800; size += size < 70 || (size + 20) % 256 < 40 ? 1 : 7) {
     const std::string text(size, 'a');
     hashes.insert(
         {hasher.text(text), hasher.text(text, 1), Hasher::with_random_secret().text(text)});
@@ -62,6 +63,44 @@ TEST(Hasher, EveryByteTheLengthTheStateAndTheSecretMatter) {
       hashes.insert(hasher.text(std::string(text).replace(at, 1, "b")));
   }
   EXPECT_EQ(hashes.size(), made);
+}
+
+TEST(Hasher, IsTheSameWithoutAesInstructionsAndAfterARestart) {
+  const Hasher hasher = Hasher::with_random_secret();
+  for (__uint128_t block = 1; block != 0; block <<= 1) {
+    EXPECT_EQ(hasher.encrypt(block), hasher.encrypt_by_library(block));
+  }
+  EXPECT_EQ(Hasher(hasher.secret()).text("key"), hasher.text("key"));
+  EXPECT_NE(hasher.words(0, 0), hasher.text(std::string(16, '\0')));
+}
+
+TEST(Address, Ipv4IsReadAsTheCLibraryReadsIt) {
+  std::mt19937 random(1);
+  const std::array parts{"0", "7", "10", "99", "100", "255", "256", "00", "01", "1000", "", "1:"};
+  size_t valid = 0;
+  for (int round = 0; round < 5000; ++round) {
+    std::string text = parts[random() % parts.size()];
+    for (size_t more = 2 + random() % 3; more > 0; --more) {
+      text.append(".").append(parts[random() % parts.size()]);
+    }
+    uint32_t wire = 0;
+    const bool is_valid = inet_pton(AF_INET, text.c_str(), &wire) == 1;
+    valid += is_valid;
+    EXPECT_EQ(parse_ipv4(text), is_valid ? std::optional(ntohl(wire)) : std::nullopt) << text;
+  }
+  EXPECT_GT(valid, 50U);
+}
+
+TEST(Address, ANat64AddressIsItsIpv4Client) {
+  const Address translated = *parse_address("64:ff9b::c000:207");
+  EXPECT_EQ(to_string(translated.network()), "192.0.2.7");
+  EXPECT_EQ(to_string(translated.network(24, 48)), "192.0.2.0");
+  EXPECT_EQ(to_string(parse_address("64:ff9b::1:c000:207")->network()), "64:ff9b::");
+  const auto set_of = [](const char* text) { return PrefixSet(std::array{*parse_prefix(text)}); };
+  EXPECT_TRUE(set_of("192.0.2.0/24").contains(translated));
+  EXPECT_FALSE(set_of("198.51.100.0/24").contains(translated));
+  EXPECT_TRUE(set_of("64:ff9b::/96").contains(translated));
+  EXPECT_FALSE(set_of("64:ff9b::/96").contains(translated.without_nat64()));
 }
 
 TEST(Sha256, GivesThePublishedValue) {
