@@ -4,7 +4,7 @@ base_dep = declare_dependency(
   dependencies: base_needs,
   link_with: static_library(
     'base',
-    files('address.cpp', 'hash.cpp', 'sha256.cpp', 'table_memory.cpp'),
+    files('address.cpp', 'doorbell.cpp', 'hash.cpp', 'sha256.cpp', 'table_memory.cpp'),
     include_directories: headers,
     dependencies: base_needs,
   ),

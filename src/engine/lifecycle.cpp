@@ -4,7 +4,7 @@ namespace headgate::engine {
 namespace {
 
 void close_ticket(Context& cx, Anchor& anchor) {
-  if (anchor.open_ticket) cx.decider.on_close(*anchor.open_ticket, cx.now);
+  if (anchor.open_ticket) cx.decider.on_end(*anchor.open_ticket, cx.now);
   anchor.open_ticket.reset();
 }
 

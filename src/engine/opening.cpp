@@ -77,7 +77,7 @@ void on_syn_over_live(Context& cx, Connection& c, Packet& packet, policy::PortUs
       cx.drop(packet, Drop::connection_limit);
       return;
     }
-    if (decision.has_ticket) cx.decider.on_close(decision.ticket, cx.now);
+    if (decision.has_ticket) cx.decider.on_end(decision.ticket, cx.now);
   }
   pass_syn(cx, c, packet);
 }

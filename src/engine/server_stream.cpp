@@ -46,7 +46,7 @@ void skip_response_body(Context& cx, Connection& c, uint32_t size) {
                                   uint32_t start) {
   const Errand* errand = work.ledger.due();
   if (errand == nullptr || errand->swallowed) return false;
-  if (errand->has_ticket) cx.decider.on_status(errand->ticket, head.status, cx.now);
+  if (errand->has_ticket) cx.decider.on_response(errand->ticket, head.status, text, cx.now);
   if (errand->adds_quota) insert_quota(cx, c, work, errand->reply, text, start + head.fields_end);
   const bool tunnels = errand->is_connect && head.status / 100 == 2;
   work.ledger.pop();

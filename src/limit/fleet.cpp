@@ -67,7 +67,9 @@ void deliver(Ledger& ledger, const Call& call, Verdict verdict) {
   verdict.serial = call.origin.serial;
   verdict.quota = call.origin.quota;
   verdict.charged = call.op == Call::Op::take ? static_cast<uint32_t>(call.use) : 0;
-  static_cast<void>(ledger.workers[call.origin.worker]->waits.verdicts.push(verdict));
+  Waits& waits = ledger.workers[call.origin.worker]->waits;
+  static_cast<void>(waits.verdicts.push(verdict));
+  if (waits.doorbell != nullptr) waits.doorbell->ring();
 }
 
 /// When an admitted request may leave, or a refused one would pass.

@@ -159,6 +159,8 @@ void Core::end_wait(WaitId wait) {
   }
 }
 
+void Core::set_doorbell(base::Doorbell& doorbell) { worker_.waits.doorbell = &doorbell; }
+
 bool Core::waiting() const { return worker_.waits.unwoken > 0; }
 
 }  // namespace headgate::limit

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 
+#include "headgate/base/doorbell.hpp"
 #include "headgate/base/ring.hpp"
 #include "headgate/base/table_memory.hpp"
 #include "headgate/limit/store.hpp"
@@ -57,6 +58,7 @@ struct Waits {
 
   base::Ring<Call> calls;
   base::Ring<Verdict> verdicts;
+  base::Doorbell* doorbell = nullptr;
   base::TableMemory<Part> parts;
   std::array<uint32_t, 1024> by_key{};
   uint32_t oldest = 0;  ///< No wait before it lacks an answer.

@@ -155,6 +155,7 @@ void Worker::refuse_as_limited(const Case& c, config::Action action, uint32_t qu
 }
 
 void Worker::report(const Case& c, std::string_view rule, std::span<const Attempt> attempts) {
+  c.decision.rule = rule;
   count(c.request, c.prepared, c.decision.verdict);
   if (c.decision.verdict == Verdict::refuse && logs_refusals_) log_refusal(c, rule);
   if (observer_ != nullptr) show_observer(c, rule, attempts);

@@ -22,24 +22,13 @@ Host::Host(config::Config config, const Policy::Options& given)
   published = editions.back().get();
   for (unsigned index = 0; index < options.workers; ++index) {
     workers.push_back(std::make_unique<Worker>(*this, index));
+    plan_exchange.add_worker(workers.back()->plan_cache(), workers.back()->doorbell());
   }
 }
 
-size_t Host::take(std::span<PlanLookup> lookups) {
-  size_t count = 0;
-  for (size_t turn = 0; turn < workers.size() && count < lookups.size(); ++turn) {
-    PlanCache& cache = workers[next_lookups++ % workers.size()]->plan_cache();
-    while (count < lookups.size() && cache.next_lookup(lookups[count])) ++count;
-  }
-  return count;
-}
-
-void Host::answer(const PlanLookup& lookup, std::optional<std::string_view> plan) {
-  workers[lookup.worker]->plan_cache().answer(lookup.key_id, plan ? plan_tag(*plan) : 0, false);
-}
-
-void Host::fail(const PlanLookup& lookup) {
-  workers[lookup.worker]->plan_cache().answer(lookup.key_id, 0, true);
+void Host::notify_workers() {
+  ++notices;
+  for (const auto& worker : workers) worker->doorbell().ring();
 }
 
 std::shared_ptr<const Rulebook> Host::share_book() {

@@ -9,6 +9,7 @@
 #include "ban_list.hpp"
 #include "headgate/limit/host.hpp"
 #include "headgate/policy/policy.hpp"
+#include "plan_exchange.hpp"
 #include "rulebook.hpp"
 #include "strikes.hpp"
 #include "top_clients.hpp"
@@ -26,13 +27,11 @@ struct Edition {
 };
 
 /// What a Policy holds.
-struct Host final : PlanLookups {
+struct Host {
   Host(config::Config config, const Policy::Options& given);
 
-  size_t take(std::span<PlanLookup> lookups) override;
-  void answer(const PlanLookup& lookup, std::optional<std::string_view> plan) override;
-  void fail(const PlanLookup& lookup) override;
-
+  /// Of a reload or a clear.
+  void notify_workers();
   /// The rules in force, for work that may outlast a reload.
   std::shared_ptr<const Rulebook> share_book();
 
@@ -44,7 +43,7 @@ struct Host final : PlanLookups {
   const Policy::Options options;
   limit::Host buckets;
   std::vector<std::unique_ptr<Worker>> workers;
-  size_t next_lookups = 0;  ///< The worker whose look-ups are taken first.
+  PlanExchange plan_exchange;
 
   std::mutex reload_mutex;
 

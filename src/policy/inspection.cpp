@@ -124,7 +124,7 @@ void Policy::clear(std::string_view rule, std::string_view key, base::Now /*now*
   for (const Meaning& meaning : meanings_of(rule_named(*book, rule), key)) {
     host_->buckets.clear(meaning.reader->hash(meaning.key));
   }
-  ++host_->notices;
+  host_->notify_workers();
 }
 
 std::vector<limit::Name> Policy::shared_names(std::string_view rule_name,

@@ -19,6 +19,7 @@ policy_dep = declare_dependency(
       'plain_path.cpp',
       'plan_book.cpp',
       'plan_cache.cpp',
+      'plan_exchange.cpp',
       'policy.cpp',
       'record.cpp',
       'regex_set.cpp',

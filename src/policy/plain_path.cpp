@@ -55,7 +55,7 @@ bool Worker::is_plain(const Prepared& prepared) const {
 
 /// For a request that meets no rule, or one that has the tokens at hand.
 bool Worker::admit_at_once(const Request& request, const Prepared& prepared, base::Now now) {
-  if (!is_plain(prepared)) return false;
+  if (request.from_terminator || !is_plain(prepared)) return false;
   if (prepared.count == 1) {
     const Hit& hit = prepared.hits[0];
     const PlainRule& rule = book_->plain_rules[hit.rule];
@@ -71,7 +71,7 @@ bool Worker::admit_at_once(const Request& request, const Prepared& prepared, bas
                                                             const Prepared& prepared, base::Now now,
                                                             Decision& decision) {
   const Case c{request, prepared, desk_->selector, now, decision};
-  if (!is_plain(prepared)) return decide_fully(c);
+  if (request.from_terminator || !is_plain(prepared)) return decide_fully(c);
   const Hit& hit = prepared.hits[0];
   const PlainRule& rule = book_->plain_rules[hit.rule];
   const limit::Outcome outcome = core_.reserve_slowly(

@@ -44,7 +44,7 @@ Policy::Policy(config::Config config, const Options& options)
 Policy::~Policy() = default;
 
 Decider& Policy::decider(unsigned worker) { return *host_->workers.at(worker); }
-PlanLookups& Policy::plan_lookups() { return *host_; }
+PlanLookups& Policy::plan_lookups() { return host_->plan_exchange; }
 limit::Fleet& Policy::fleet() { return host_->buckets.fleet(); }
 
 void Policy::reload(config::Config config) {
@@ -61,7 +61,7 @@ void Policy::reload(config::Config config) {
   const std::lock_guard lock(host_->mutex);
   host_->editions.push_back(std::move(edition));
   host_->published = host_->editions.back().get();
-  ++host_->notices;
+  host_->notify_workers();
   host_->free_unread_editions();
 }
 

@@ -88,6 +88,7 @@ struct Rulebook {
   PlanBook plans;
   Replies replies;
   std::vector<PortUse> port_uses;
+  std::vector<std::string> cost_headers;
   std::map<uint32_t, const CompiledRule*> banning_rules;  ///< By id.
   /// By the index of a quota, also of earlier rulebooks, since a ticket may be older than this one.
   std::map<uint16_t, std::vector<uint16_t>> charging_statuses;

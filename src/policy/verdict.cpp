@@ -74,7 +74,9 @@ limit::Name name_of_attempt(const void* context) {
 
 /// The engine drops a blocked peer's packets. A client behind a proxy is only known here.
 bool Worker::refuse_if_blocked(const Case& c) {
-  if (!(c.prepared.behind_proxy || observer_ != nullptr) || !blocks_anyone()) return false;
+  if (!(c.prepared.behind_proxy || c.request.from_terminator || observer_ != nullptr) ||
+      !blocks_anyone())
+    return false;
   const Blocking blocking = blocking_of(*book_, host_.bans.table(), c.prepared.client, c.now.mono);
   if (blocking.block == Block::none) return false;
 

@@ -36,6 +36,7 @@ Worker::Worker(Host& host, unsigned index)
       plans_(host.book().config->tables.keys, index, journal_.events),
       waits_(core_, plans_),
       random_state_(host.options.hasher.words(index, 0)) {
+  core_.set_doorbell(doorbell_);
   notices_ = &host.notices;
   ban_count_ = &host.bans.table().size();
   take_up_rules();
@@ -144,7 +145,8 @@ void Decider::cancel(WaitId wait) {
   --waiting_;
 }
 
-void Decider::on_status(const Ticket& ticket, uint16_t status, base::Now now) {
+void Decider::on_response(const Ticket& ticket, uint16_t status, std::string_view /*response_head*/,
+                          base::Now now) {
   Worker& self = inside(*this);
   for (const limit::Ticket& entry : std::bit_cast<TicketEntries>(ticket)) {
     if (entry.cost == 0) break;
@@ -156,13 +158,20 @@ void Decider::on_status(const Ticket& ticket, uint16_t status, base::Now now) {
   }
 }
 
-void Decider::on_close(const Ticket& ticket, base::Now now) {
+void Decider::on_end(const Ticket& ticket, base::Now now) {
   Worker& self = inside(*this);
   for (const limit::Ticket& entry : std::bit_cast<TicketEntries>(ticket)) {
     if (entry.cost == 0) break;
     if (!self.book_->charging_statuses.contains(entry.quota)) self.core_.release(entry, now);
   }
 }
+
+std::span<const std::string> Decider::cost_headers() const {
+  return inside(*this).book_->cost_headers;
+}
+
+void Decider::arm_wakeup() { inside(*this).doorbell_.arm(); }
+int Decider::wake_descriptor() const { return inside(*this).doorbell_.descriptor(); }
 
 size_t Decider::render_reply(const Reply& reply, std::span<char, max_reply_bytes> out) const {
   return inside(*this).book_->replies.render(reply, out);

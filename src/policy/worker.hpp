@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "headgate/base/doorbell.hpp"
 #include "headgate/config/check.hpp"
 #include "headgate/limit/core.hpp"
 #include "headgate/policy/policy.hpp"
@@ -62,6 +63,7 @@ class Worker final : public Decider {
   Worker(Host& host, unsigned index);
 
   Journal& journal() { return journal_; }
+  base::Doorbell& doorbell() { return doorbell_; }
   PlanCache& plan_cache() { return plans_; }
   /// It will never again read an older rulebook.
   [[nodiscard]] uint64_t generation_in_use() const {
@@ -128,6 +130,7 @@ class Worker final : public Decider {
   Journal journal_;
 
   Host& host_;
+  base::Doorbell doorbell_;
   PlanCache plans_;
   Waits waits_;
   base::Instant next_journal_tick_ = base::Instant::min();

@@ -70,7 +70,10 @@ void replay_log(const config::Config& config, const Options& options, Input& inp
     has_hosts |= !request.head->host.empty();
     const base::Now now = watch.advance_to(line->time);
     const policy::Decision decision = decider.decide(request, now);
-    if (decision.has_ticket) decider.on_status(decision.ticket, line->status, now);
+    if (decision.has_ticket) {
+      decider.on_response(decision.ticket, line->status, {}, now);
+      decider.on_end(decision.ticket, now);
+    }
   }
   watch.finish();
   report.notes = notes_on_unmet_needs(config, has_hosts);

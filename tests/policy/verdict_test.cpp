@@ -99,12 +99,12 @@ TEST_F(Verdicts, OnlyListedStatusesAreChargedEvenAcrossAReload) {
   for (const uint16_t status : {200, 200, 401, 200, 302, 403}) {
     const Decision decision = decide();
     ASSERT_TRUE(decision.has_ticket);
-    decider().on_status(decision.ticket, status, now);
+    decider().on_response(decision.ticket, status, {}, now);
   }
   const Decision last = decide();
   ASSERT_TRUE(last.has_ticket);
   reload("rules: [{name: new, limit: 9/s}, {name: r, limit: 3/h, charge_on_status: 401}]");
-  decider().on_status(last.ticket, 401, now);
+  decider().on_response(last.ticket, 401, {}, now);
   EXPECT_FALSE(passes());
 }
 
@@ -115,7 +115,7 @@ TEST_F(Verdicts, OpenConnectionsAreCountedUntilTheyClose) {
   EXPECT_EQ(decide_bare(Request::Kind::connection).verdict, Verdict::allow);
   pass(1h);
   EXPECT_EQ(decide_bare(Request::Kind::connection).action, config::Action::drop);
-  decider().on_close(first.ticket, now);
+  decider().on_end(first.ticket, now);
   pass(20ms);
   EXPECT_EQ(decide_bare(Request::Kind::connection).verdict, Verdict::allow);
   EXPECT_EQ(decide_bare(Request::Kind::connection).verdict, Verdict::refuse);
@@ -129,7 +129,7 @@ TEST_F(Verdicts, RuleThatFindsNoRoomInATicketLeaksNothing) {
   for (int round = 0; round < 3; ++round) {
     const Decision decision = decide_bare(Request::Kind::connection);
     ASSERT_EQ(decision.verdict, Verdict::allow);
-    decider().on_close(decision.ticket, now);
+    decider().on_end(decision.ticket, now);
   }
   EXPECT_EQ(event("ticket_full"), 3);
 }

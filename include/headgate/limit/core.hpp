@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "headgate/base/doorbell.hpp"
 #include "headgate/base/hash.hpp"
 #include "headgate/base/time.hpp"
 #include "headgate/limit/entry.hpp"
@@ -96,6 +97,8 @@ class Core {
   void end_wait(WaitId wait);
   /// True while answers may come, for which next_woken() must be polled.
   [[nodiscard]] bool waiting() const;
+  /// Rung with each answer. Set it before the first ask().
+  void set_doorbell(base::Doorbell& doorbell);
 
   /// Between bursts, and by next_deadline(): gives idle tokens back and follows clears.
   void tick(base::Now now);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <string_view>
 
 #include "headgate/base/address.hpp"
 #include "headgate/base/time.hpp"
@@ -30,6 +31,9 @@ struct Request {
   Kind kind = Kind::http;
   bool proven = false;   ///< The source is not forged, so a refusal may count toward a ban.
   bool may_hold = true;  ///< False: the verdict is never `delay` or `wait`.
+  /// `peer` is the address that a terminator saw. Nothing has dropped it yet, so decide() refuses
+  /// it if it is denied or banned.
+  bool from_terminator = false;
 };
 
 enum class Verdict : uint8_t {
@@ -60,8 +64,8 @@ struct Reply {
 };
 static_assert(sizeof(Reply) == 24);
 
-/// What a later event needs to find a decision's buckets again: a response's status, or the end of
-/// an open connection. Plain bytes, at most 64, that outlive a reload.
+/// What a later event needs to find a decision's buckets again: a response, or the end of a request
+/// or connection. Plain bytes that outlive a reload, but mean nothing to another process.
 struct Ticket {
   std::array<uint64_t, 8> words;
 };
@@ -75,7 +79,9 @@ struct Decision {
   WaitId wait = 0;           ///< For `wait`.
   base::Instant release_at;  ///< For `delay`.
   Reply reply;               ///< For a refusal; when admitted, only with `response.on_allowed`.
-  Ticket ticket;             ///< Unset unless `has_ticket`.
+  /// The rule that refused or delayed it, or "deny" or "ban". It lasts until Decider::refresh().
+  std::string_view rule;
+  Ticket ticket;  ///< Unset unless `has_ticket`.
 };
 
 }  // namespace headgate::policy

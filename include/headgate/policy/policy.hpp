@@ -68,12 +68,19 @@ constexpr size_t max_reply_bytes = 12 << 10;
 /// One worker's way to the rules. No call allocates, throws or waits for another thread's I/O.
 class Decider {
  public:
-  /// Between bursts, and at least every 100 ms: takes up a reload and does timed work.
+  /// Between bursts and after every sleep: takes up a reload and does timed work.
   /// References from config() and any Prepared last until the next call.
   void refresh(base::Now now) {
     if (now.mono >= due_ || notices_->load(std::memory_order_relaxed) != notices_seen_)
       catch_up(now);
   }
+
+  // A caller that sleeps calls arm_wakeup(), then refresh() and next_woken() once more, and then
+  // sleeps until wake_descriptor() is readable or next_deadline() has come.
+  void arm_wakeup();
+  /// Rung by an answer to a waiting request, a reload or a clear. Poll it, and never read it.
+  [[nodiscard]] int wake_descriptor() const;
+  /// base::never while nothing is pending.
   [[nodiscard]] base::Instant next_deadline() const;
 
   [[nodiscard]] const config::Config& config() const { return *config_; }
@@ -103,9 +110,14 @@ class Decider {
   Decision resume(const Request& request, WaitId wait, base::Now now);
   void cancel(WaitId wait);
 
-  /// Settle an admitted request's ticket, and an admitted connection's.
-  void on_status(const Ticket& ticket, uint16_t status, base::Now now);
-  void on_close(const Ticket& ticket, base::Now now);
+  /// At most once for a ticket, with the final response's head: a status line, then field lines, of
+  /// which only cost_headers() are read.
+  void on_response(const Ticket& ticket, uint16_t status, std::string_view response_head,
+                   base::Now now);
+  /// Exactly once for a ticket, after any on_response(), however the request or connection ends.
+  void on_end(const Ticket& ticket, base::Now now);
+  /// In lower case. They last as config() does.
+  [[nodiscard]] std::span<const std::string> cost_headers() const;
 
   /// A whole response. The same reply gives the same bytes until a reload.
   size_t render_reply(const Reply& reply, std::span<char, max_reply_bytes> out) const;
