@@ -9,7 +9,9 @@
 #include <array>
 #include <cerrno>
 #include <cstring>
+#include <iterator>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "headgate/base/error.hpp"
@@ -42,7 +44,8 @@ bool put_until(int map, const void* key, base::Instant until) {
 
 /// Adds before it removes, so that what both lists hold is never missing. False if some did not
 /// fit.
-bool replace_list(int map, std::set<base::Prefix>& held, std::span<const base::Prefix> list) {
+bool replace_list(int map, std::set<base::Prefix>& held, std::span<const base::Prefix> list,
+                  const std::set<base::Prefix>& also_in_map = {}) {
   std::set<base::Prefix> placed;
   bool complete = true;
   for (const base::Prefix& prefix : list) {
@@ -55,7 +58,7 @@ bool replace_list(int map, std::set<base::Prefix>& held, std::span<const base::P
   }
   for (const base::Prefix& prefix : held) {
     const gate_prefix key = to_key(prefix);
-    if (!placed.contains(prefix)) bpf_map_delete_elem(map, &key);
+    if (!placed.contains(prefix) && !also_in_map.contains(prefix)) bpf_map_delete_elem(map, &key);
   }
   held = std::move(placed);
   return complete;
@@ -93,10 +96,78 @@ Drops Gate::drops() const {
   return {.denied = total(gate_drop_denied), .banned = total(gate_drop_banned)};
 }
 
+void Gate::apply(const policy::BlockChanges& changes) {
+  constexpr size_t changes_per_call = 50'000;
+  if (changes.lists_changed) {
+    set_spared(changes.spared);
+    set_balancers(changes.balancers);
+    queue_denied(changes.deny);
+  }
+  if (changes.start_over) {
+    queued_bans_.clear();
+    forget_bans();
+    while (!exempted_.empty()) change_exemption({*exempted_.begin(), {}, true});
+  }
+  for (const Change& change : changes.exemptions) change_exemption(change);
+  queued_bans_.insert(queued_bans_.end(), changes.bans.begin(), changes.bans.end());
+  for (size_t done = 0; done < changes_per_call && !queued_bans_.empty(); ++done) {
+    if (const Change& change = queued_bans_.front(); change.removed) {
+      unban(change.prefix);
+    } else {
+      ban(change.prefix, change.until);
+    }
+    queued_bans_.pop_front();
+  }
+  write_denied(changes_per_call);
+}
+
 void Gate::set_lists(std::span<const base::Prefix> denied, std::span<const base::Prefix> spared) {
-  spared_complete_ = replace_list(program_.map_fd("spared"), spared_, spared);
+  set_spared(spared);
+  queue_denied({denied.begin(), denied.end()});
+  write_denied(queued_denied_.size());
+}
+
+// Additions come first, so that an address which both lists cover is never let through.
+void Gate::queue_denied(std::vector<base::Prefix> denied) {
+  if (!std::ranges::is_sorted(denied)) std::ranges::sort(denied);
+  std::vector<base::Prefix> added;
+  std::vector<base::Prefix> removed;
+  std::ranges::set_difference(denied, denied_, std::back_inserter(added));
+  std::ranges::set_difference(denied_, denied, std::back_inserter(removed));
+  for (const base::Prefix& prefix : added) queued_denied_.push_back({prefix, base::never});
+  for (const base::Prefix& prefix : removed) queued_denied_.push_back({prefix, {}, true});
+  denied_ = std::move(denied);
+}
+
+void Gate::write_denied(size_t at_most) {
+  const int map = program_.map_fd("denied");
+  for (; at_most > 0 && !queued_denied_.empty(); --at_most, queued_denied_.pop_front()) {
+    const gate_prefix key = to_key(queued_denied_.front().prefix);
+    if (queued_denied_.front().removed) {
+      bpf_map_delete_elem(map, &key);
+    } else {
+      put_until(map, &key, base::never);
+    }
+  }
+}
+
+void Gate::set_spared(std::span<const base::Prefix> spared) {
+  spared_complete_ = replace_list(program_.map_fd("spared"), spared_, spared, exempted_);
   if (!spared_complete_) forget_bans();
-  replace_list(program_.map_fd("denied"), denied_, denied);
+}
+
+// It stays in the map until it is removed: once ended, it would hide a wider one around it.
+void Gate::change_exemption(const Change& change) {
+  const int map = program_.map_fd("spared");
+  const gate_prefix key = to_key(change.prefix);
+  if (change.removed) {
+    if (!spared_.contains(change.prefix)) bpf_map_delete_elem(map, &key);
+    exempted_.erase(change.prefix);
+  } else if (put_until(map, &key, base::never)) {
+    exempted_.insert(change.prefix);
+  } else if (std::exchange(spared_complete_, false)) {
+    forget_bans();
+  }
 }
 
 void Gate::set_balancers(std::span<const base::Prefix> balancers) {

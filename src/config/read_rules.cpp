@@ -111,10 +111,15 @@ void read_scope(const Fields& fields, Config& config, Rule& rule) {
 
 Ban read_ban(const Value& value) {
   using namespace std::chrono_literals;
-  const Fields fields(value, {"after", "within", "for"});
+  const Fields fields(value, {"after", "within", "for", "scope"});
+  const auto scope = fields.find("scope");
+  if (scope && !scope->is_word("local") && !scope->is_word("global")) {
+    scope->reject("a ban's scope is local or global");
+  }
   return {static_cast<uint32_t>(fields.require("after", "20").number(1, 1'000'000'000)),
           fields.require("within", "1min").duration(1ms, max_period),
-          fields.require("for", "10min").duration(1ms, max_duration)};
+          fields.require("for", "10min").duration(1ms, max_duration),
+          scope && scope->is_word("global")};
 }
 
 /// Codes, or classes such as 4xx.
@@ -177,6 +182,10 @@ Rule read_rule(const Value& value, Config& config) {
   }
   read_scope(fields, config, rule);
   read_consequences(fields, rule);
+  if (rule.ban && rule.ban->global && !config.redis) {
+    config.remarks.push_back(fields.find("ban")->located(
+        "without redis a global ban holds on this host alone; add redis.url"));
+  }
   return rule;
 }
 

@@ -47,7 +47,7 @@ Json run_ban(policy::Policy& policy, const Fields& fields, uid_t caller) {
   std::optional<base::Duration> length;
   if (const auto text = fields.optional_text("for")) length = read_length(*text);
   const base::Now now = base::read_clocks();
-  const policy::Ban ban = policy.ban(prefix, length, now);
+  const policy::Ban ban = policy.access().ban(prefix, length, now);
   spdlog::info("uid {}: ban {} {}", caller, base::to_string(ban.prefix),
                length ? "for " + config::format_duration(*length) : "until lifted");
   return ban_json(ban, now.mono);
@@ -57,7 +57,7 @@ Json run_unban(policy::Policy& policy, const Fields& fields, uid_t caller) {
   const base::Prefix given = read_prefix(fields.text("address"));
   const bool is_bare_v6 = given.bits == 128 && !given.address.network().is_v4();
   const base::Prefix prefix = is_bare_v6 ? base::Prefix{given.address.network(), 64} : given;
-  const bool removed = policy.unban(prefix);
+  const bool removed = policy.access().unban(prefix, base::read_clocks()).has_value();
   if (removed) spdlog::info("uid {}: unban {}", caller, base::to_string(prefix));
   const policy::Request packet{.peer = given.address, .kind = policy::Request::Kind::packet};
   return {{"address", base::to_string(prefix)},
@@ -69,7 +69,7 @@ Json BanPages::page(const policy::Policy& policy, const Fields& fields) {
   const std::optional<std::string> after = fields.optional_text("after");
   const base::Now now = base::read_clocks();
   const std::lock_guard lock(mutex_);
-  if (!after || bans_.empty()) bans_ = policy.bans(now);
+  if (!after || bans_.empty()) bans_ = policy.access().bans(now);
   last_used_ = now.mono;
 
   auto next = bans_.begin();

@@ -4,7 +4,6 @@
 
 #include <condition_variable>
 #include <cstdlib>
-#include <deque>
 #include <mutex>
 #include <thread>
 
@@ -20,8 +19,6 @@ constexpr auto watch_interval = std::chrono::milliseconds(100);
 constexpr auto lease_length = std::chrono::seconds(2);
 /// Counted in looks and not in time, so that a process that was frozen whole may go on.
 constexpr unsigned fatal_looks = std::chrono::seconds(4) / watch_interval;
-/// Each is a system call. The engine enforces the bans that are still waiting.
-constexpr size_t ban_changes_per_tick = 20'000;
 
 /// Throws for the first error, and logs the warnings if there is none.
 const config::Ports& checked_ports(const config::Config& config, bool force) {
@@ -53,7 +50,6 @@ struct Wire::Parts {
   policy::Policy& policy;
   KernelHooks hooks;
   dpdk::Dataplane dataplane;
-  std::deque<policy::BlockChanges::Change> unmirrored;
   std::mutex lease_mutex;
   bool lease_given_up = false;
   std::jthread watchdog;
@@ -90,27 +86,7 @@ void Wire::Parts::renew_lease() {
 }
 
 void Wire::Parts::mirror_blocks() {
-  bpf::Gate* gate = hooks.outside_gate();
-  if (gate == nullptr) return;
-  const policy::BlockChanges changes = policy.take_block_changes();
-  if (changes.lists_changed) {
-    gate->set_lists(changes.deny, changes.spared);
-    gate->set_balancers(policy.config()->inspect.balancers);
-  }
-  if (changes.start_over) {
-    unmirrored.clear();
-    gate->forget_bans();
-  }
-  unmirrored.insert(unmirrored.end(), changes.bans.begin(), changes.bans.end());
-  for (size_t done = 0; done < ban_changes_per_tick && !unmirrored.empty(); ++done) {
-    const auto& change = unmirrored.front();
-    if (change.removed) {
-      gate->unban(change.prefix);
-    } else {
-      gate->ban(change.prefix, change.until);
-    }
-    unmirrored.pop_front();
-  }
+  if (bpf::Gate* gate = hooks.outside_gate()) gate->apply(policy.access().take_changes());
 }
 
 Wire::Wire(const config::Config& config, policy::Policy& policy, const Options& options) {

@@ -149,8 +149,8 @@ void Worker::refuse_as_limited(const Case& c, config::Action action, uint32_t qu
   }
   if (observer_ != nullptr) {
     const std::lock_guard lock(host_.mutex);
-    host_.bans.expire(c.now.mono);
-    host_.take_strikes(journal_, c.now.mono);
+    host_.access.expire(c.now.mono);
+    host_.take_strikes(journal_, c.now);
   }
 }
 

@@ -13,8 +13,7 @@ Edition::Edition(config::Config config, const Policy::Options& options, limit::H
 Host::Host(config::Config config, const Policy::Options& given)
     : options(given),
       buckets({.keys = config.tables.keys, .workers = given.workers}),
-      bans(given.hasher),
-      strikes(given.hasher) {
+      access(config, given.hasher, given.workers) {
   if (const auto& redis = config.redis) {
     buckets.fleet().configure({redis->sync, redis->timeout, redis->on_failure});
   }
@@ -42,36 +41,19 @@ void Host::free_unread_editions() {
   while (editions.front()->book.generation < oldest) editions.pop_front();
 }
 
-std::vector<Ban> Host::take_strikes(Journal& journal, base::Instant now) {
+std::vector<Ban> Host::take_strikes(Journal& journal, base::Now now) {
   std::vector<Ban> earned;
   Strike strike;
   // A flood refills the ring as fast as it is emptied, so take only what is there now.
   for (size_t left = journal.strikes.size(); left > 0 && journal.strikes.pop(strike); --left) {
     const auto rule = book().banning_rules.find(strike.rule_id);
-    if (rule == book().banning_rules.end() || book().spares(strike.client)) continue;
-    if (bans.table().banned_until(strike.client) > now) continue;
-    const config::Rule& settings = rule->second->settings;
-    if (!strikes.add(strike, *settings.ban)) continue;
-
-    const base::Prefix client{strike.client.network(),
-                              static_cast<uint8_t>(strike.client.network().is_v4() ? 128 : 64)};
-    const Ban ban{client, strike.time + settings.ban->length, settings.name};
-    if (bans.add(ban)) {
-      earned.push_back(ban);
-    } else {
-      ++bans_without_room;
+    if (rule == book().banning_rules.end()) continue;
+    const base::Now when{strike.time, now.unix_offset};
+    if (auto ban = access.strike(strike.client, when, strike.rule_id, rule->second->settings)) {
+      earned.push_back(*std::move(ban));
     }
   }
-  bans_earned += earned.size();
   return earned;
-}
-
-Blocking blocking_of(const Rulebook& book, const BanTable& bans, base::Address source,
-                     base::Instant now) {
-  if (book.deny.contains(source)) return {Block::denied};
-  const base::Instant until = bans.banned_until(source);
-  if (until <= now || book.spares(source)) return {};
-  return {Block::banned, until};
 }
 
 }  // namespace headgate::policy

@@ -6,12 +6,10 @@
 #include <mutex>
 #include <vector>
 
-#include "ban_list.hpp"
 #include "headgate/limit/host.hpp"
 #include "headgate/policy/policy.hpp"
 #include "plan_exchange.hpp"
 #include "rulebook.hpp"
-#include "strikes.hpp"
 #include "top_clients.hpp"
 #include "worker.hpp"
 
@@ -38,10 +36,11 @@ struct Host {
   // These need the mutex.
   [[nodiscard]] const Rulebook& book() const { return editions.back()->book; }
   void free_unread_editions();
-  std::vector<Ban> take_strikes(Journal& journal, base::Instant now);  ///< Gives the bans earned.
+  std::vector<Ban> take_strikes(Journal& journal, base::Now now);  ///< Gives the bans earned.
 
   const Policy::Options options;
   limit::Host buckets;
+  AccessList access;
   std::vector<std::unique_ptr<Worker>> workers;
   PlanExchange plan_exchange;
 
@@ -51,23 +50,11 @@ struct Host {
   alignas(64) std::atomic<uint32_t> notices{0};
   std::atomic<Edition*> published{nullptr};
 
-  // The mutex guards the rest, except for the readers of the ban table.
+  // The mutex guards the rest.
   alignas(64) std::mutex mutex;
   std::deque<std::shared_ptr<Edition>> editions;  ///< The one in force is last.
-  BanList bans;
-  Strikes strikes;
   TopClients top;
   base::Now last_maintained;
-  uint64_t bans_earned = 0;
-  uint64_t bans_without_room = 0;
-  uint64_t mirrored_generation = 0;
 };
-
-struct Blocking {
-  Block block = Block::none;
-  base::Instant until = base::never;
-};
-Blocking blocking_of(const Rulebook& book, const BanTable& bans, base::Address source,
-                     base::Instant now);
 
 }  // namespace headgate::policy

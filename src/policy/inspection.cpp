@@ -150,10 +150,10 @@ Explanation Policy::explain(const Request& request, base::Now now, const PlanSou
       book->trusted.contains(request.peer) ? selector.client_behind_proxy(request) : request.peer;
   const Subject subject = selector.subject_of(request, explanation.client);
   explanation.path = subject.path;
-  explanation.exempt = book->exempt.contains(explanation.client);
-  explanation.block = blocking_of(*book, host_->bans.table(), request.peer, now.mono).block;
+  explanation.exempt = host_->access.is_exempt(explanation.client, now.mono);
+  explanation.block = host_->access.block(request.peer, now.mono).block;
   if (explanation.block == Block::none) {
-    explanation.block = blocking_of(*book, host_->bans.table(), explanation.client, now.mono).block;
+    explanation.block = host_->access.block(explanation.client, now.mono).block;
   }
   if (explanation.block != Block::none) explanation.verdict = Verdict::refuse;
   if (explanation.exempt) return explanation;

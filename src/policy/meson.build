@@ -4,11 +4,13 @@ policy_dep = declare_dependency(
   link_with: static_library(
     'policy',
     files(
-      'ban_list.cpp',
-      'ban_table.cpp',
+      'access_entries.cpp',
+      'access_entry.cpp',
+      'access_list.cpp',
       'clause.cpp',
       'clause_index.cpp',
       'conclusion.cpp',
+      'deny_set.cpp',
       'glob.cpp',
       'host.cpp',
       'inspection.cpp',
@@ -21,6 +23,7 @@ policy_dep = declare_dependency(
       'plan_cache.cpp',
       'plan_exchange.cpp',
       'policy.cpp',
+      'prefix_table.cpp',
       'record.cpp',
       'regex_set.cpp',
       'replies.cpp',

@@ -18,7 +18,7 @@ bool Worker::prepare_plainly(const Request& request, Prepared& prepared) {
   if (request.kind != Request::Kind::http) return false;
   const http::RequestHead& head = *request.head;
   if (!head.path_is_normal || !head.host_is_lower) return false;
-  if (lists_addresses_ && book_->spares(request.peer)) return false;
+  if (is_trusted_proxy(request.peer) || access_->is_exempt(request.peer, due_)) return false;
   prepared.client = request.peer;
   prepared.behind_proxy = false;
 

@@ -11,21 +11,6 @@
 namespace headgate::policy {
 namespace {
 
-base::Prefix ban_prefix(base::Prefix prefix) {
-  if (prefix.bits == 128) prefix.address = prefix.address.without_nat64();
-  if (prefix.bits == 128 && !prefix.address.is_v4()) prefix.bits = 64;
-  return {prefix.address.masked(prefix.bits), prefix.bits};
-}
-
-void require_not_within(const base::Prefix& prefix, const std::vector<base::Prefix>& list,
-                        const std::string& setting) {
-  for (const base::Prefix& spared : list) {
-    if (spared.bits > prefix.bits || !spared.contains(prefix.address)) continue;
-    throw base::BadInput(base::to_string(prefix) + " is in " + setting +
-                         ", so it is never banned; take it out of there, or add it to deny");
-  }
-}
-
 RuleStats stats_of(const CompiledRule& rule, unsigned workers) {
   RuleStats stats{rule.settings.name, rule.settings.count, rule.settings.dry_run};
   for (const RuleCounters& counters : std::span(rule.counters.get(), workers)) {
@@ -45,6 +30,7 @@ Policy::~Policy() = default;
 
 Decider& Policy::decider(unsigned worker) { return *host_->workers.at(worker); }
 PlanLookups& Policy::plan_lookups() { return host_->plan_exchange; }
+AccessList& Policy::access() const { return host_->access; }
 limit::Fleet& Policy::fleet() { return host_->buckets.fleet(); }
 
 void Policy::reload(config::Config config) {
@@ -57,6 +43,7 @@ void Policy::reload(config::Config config) {
   }
   auto edition =
       std::make_shared<Edition>(std::move(config), host_->options, host_->buckets, &running);
+  host_->access.configure(*edition->book.config);
 
   const std::lock_guard lock(host_->mutex);
   host_->editions.push_back(std::move(edition));
@@ -73,12 +60,12 @@ std::shared_ptr<const config::Config> Policy::config() const {
 std::vector<Ban> Policy::maintain(base::Now now) {
   const std::lock_guard lock(host_->mutex);
   host_->free_unread_editions();
-  host_->bans.expire(now.mono);
+  host_->access.expire(now.mono);
   host_->top.advance(now.mono);
   std::vector<Ban> earned;
   for (const auto& worker : host_->workers) {
     Journal& journal = worker->journal();
-    for (Ban& ban : host_->take_strikes(journal, now.mono)) earned.push_back(std::move(ban));
+    for (Ban& ban : host_->take_strikes(journal, now)) earned.push_back(std::move(ban));
     ClientSample sample;
     for (size_t left = journal.clients.size(); left > 0 && journal.clients.pop(sample); --left) {
       host_->top.add(sample);
@@ -109,7 +96,8 @@ Stats Policy::stats() const {
   const limit::Stats table = host_->buckets.stats(host_->last_maintained);
   stats.keys = table.keys;
   stats.key_capacity = table.capacity;
-  stats.bans = host_->bans.table().size();
+  const AccessList::Stats listed = host_->access.stats();
+  stats.bans = listed.bans;
   stats.ban_capacity = max_bans;
   stats.events.insert(stats.events.end(), {{"key_evicted", table.evictions},
                                            {"key_overflow", table.overflows},
@@ -118,9 +106,9 @@ Stats Policy::stats() const {
                                            {"decided_in_outage", table.outage_decisions},
                                            {"exact_timed_out", table.exact_timeouts},
                                            {"exact_full", table.exact_full},
-                                           {"strikes_forgotten", host_->strikes.forgotten()},
-                                           {"ban_earned", host_->bans_earned},
-                                           {"bans_full", host_->bans_without_room}});
+                                           {"strikes_forgotten", listed.strikes_forgotten},
+                                           {"ban_earned", listed.earned},
+                                           {"bans_full", listed.without_room}});
   return stats;
 }
 
@@ -132,46 +120,6 @@ Top Policy::top(size_t count) const {
 bool Policy::next_refusal(StoredRecord& record) {
   return std::any_of(host_->workers.begin(), host_->workers.end(),
                      [&](const auto& worker) { return worker->journal().refusals.pop(record); });
-}
-
-Ban Policy::ban(base::Prefix prefix, std::optional<base::Duration> length, base::Now now) {
-  const std::lock_guard lock(host_->mutex);
-  require_not_within(prefix, host_->book().config->exempt, "exempt");
-  require_not_within(prefix, host_->book().config->trusted_proxies, "trusted_proxies");
-  Ban ban{ban_prefix(prefix), length ? now.mono + *length : base::never};
-  host_->bans.expire(now.mono);
-  if (!host_->bans.add(ban)) {
-    throw base::Failure("the table holds " + std::to_string(max_bans) +
-                        " bans, and is full; lift some, or ban a wider prefix in their place");
-  }
-  return ban;
-}
-
-bool Policy::unban(base::Prefix prefix) {
-  const std::lock_guard lock(host_->mutex);
-  return host_->bans.remove(ban_prefix(prefix));
-}
-
-std::vector<Ban> Policy::bans(base::Now now, size_t at_most) const {
-  const std::lock_guard lock(host_->mutex);
-  return host_->bans.list(now.mono, at_most);
-}
-
-BlockChanges Policy::take_block_changes() {
-  const std::lock_guard lock(host_->mutex);
-  const Rulebook& book = host_->book();
-  BlockChanges changes;
-  changes.lists_changed =
-      std::exchange(host_->mirrored_generation, book.generation) != book.generation;
-  if (changes.lists_changed) {
-    const config::Config& config = *book.config;
-    changes.deny = config.deny;
-    changes.spared = config.exempt;
-    changes.spared.insert(changes.spared.end(), config.trusted_proxies.begin(),
-                          config.trusted_proxies.end());
-  }
-  host_->bans.take_changes(changes);
-  return changes;
 }
 
 }  // namespace headgate::policy

@@ -115,8 +115,6 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
       generation(earlier != nullptr ? earlier->generation + 1 : 1),
       has_store(config->redis && !options.stand_alone),
       trusted(config->trusted_proxies),
-      exempt(config->exempt),
-      deny(config->deny),
       plans(*config, options.hasher),
       replies(*config),
       port_uses(port_uses_of(*config)) {

@@ -70,17 +70,11 @@ struct Rulebook {
            const Rulebook* earlier);
 
   [[nodiscard]] const CompiledRule* find_rule(std::string_view name) const;
-  /// Never limited by address or banned.
-  [[nodiscard]] bool spares(base::Address address) const {
-    return exempt.contains(address) || trusted.contains(address);
-  }
 
   std::shared_ptr<const config::Config> config;
   uint64_t generation;
   bool has_store;
   base::PrefixSet trusted;
-  base::PrefixSet exempt;
-  base::PrefixSet deny;
   std::vector<CompiledRule> rules;
   std::vector<PlainRule> plain_rules;  ///< One for each of `rules`.
   std::array<Matcher, 4> matchers;     ///< By Request::Kind.

@@ -77,7 +77,7 @@ bool Worker::refuse_if_blocked(const Case& c) {
   if (!(c.prepared.behind_proxy || c.request.from_terminator || observer_ != nullptr) ||
       !blocks_anyone())
     return false;
-  const Blocking blocking = blocking_of(*book_, host_.bans.table(), c.prepared.client, c.now.mono);
+  const Blocking blocking = access_->block(c.prepared.client, c.now.mono);
   if (blocking.block == Block::none) return false;
 
   const bool replies = c.prepared.behind_proxy && c.request.kind == Request::Kind::http;

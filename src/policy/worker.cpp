@@ -38,7 +38,7 @@ Worker::Worker(Host& host, unsigned index)
       random_state_(host.options.hasher.words(index, 0)) {
   core_.set_doorbell(doorbell_);
   notices_ = &host.notices;
-  ban_count_ = &host.bans.table().size();
+  access_ = &host.access.reader(index);
   take_up_rules();
 }
 
@@ -50,10 +50,8 @@ void Worker::take_up_rules() {
   port_uses_ = book_->port_uses.data();
   trusted_ = &book_->trusted;
   generation_ = book_->generation;
-  denies_ = !book_->deny.empty();
   jitter_s_ = config_->response.jitter / std::chrono::seconds(1);
   is_plain_ = observer_ == nullptr && !config_->response.on_allowed;
-  lists_addresses_ = !book_->trusted.empty() || !book_->exempt.empty();
   logs_refusals_ = config_->decision_log.has_value();
   if (config_->redis) plans_.configure(config_->plans.cache, config_->redis->timeout);
   in_use_.store(generation_, std::memory_order_release);
@@ -98,7 +96,7 @@ size_t Worker::find_hits(const Request& request, const Prepared& prepared, std::
   prepared.client =
       prepared.behind_proxy ? desk_->selector.client_behind_proxy(request) : request.peer;
   prepared.count =
-      book_->exempt.contains(prepared.client) ? 0 : find_hits(request, prepared, prepared.hits);
+      access_->is_exempt(prepared.client, due_) ? 0 : find_hits(request, prepared, prepared.hits);
 }
 
 void Decider::catch_up(base::Now now) {
@@ -110,11 +108,6 @@ void Decider::catch_up(base::Now now) {
 base::Instant Decider::next_deadline() const {
   const Worker& self = inside(*this);
   return std::min(std::max(self.core_.next_deadline(), due_), self.waits_.next_deadline());
-}
-
-Block Decider::block(base::Address source, base::Now now) const {
-  const Worker& self = inside(*this);
-  return blocking_of(*self.book_, self.host_.bans.table(), source, now.mono).block;
 }
 
 Decision Decider::decide(const Request& request, base::Now now) {

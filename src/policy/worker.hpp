@@ -122,8 +122,7 @@ class Worker final : public Decider {
   Observer* observer_;
   unsigned index_;
   uint32_t jitter_s_ = 0;
-  bool is_plain_ = false;         // No observer, and no quota headers on allowed responses.
-  bool lists_addresses_ = false;  // As trusted or exempt.
+  bool is_plain_ = false;  // No observer, and no quota headers on allowed responses.
   bool logs_refusals_ = false;
   Sampler client_sampler_;
   Sampler refusal_sampler_;

@@ -195,7 +195,7 @@ TEST_F(Controlled, RefusalsEarnABanAtTheNextTick) {
 TEST_F(Controlled, PagesListEachBanOnceThoughAnotherListingStarts) {
   start(by_api_key);
   for (uint32_t i = 0; i < BanPages::page_size + 2; ++i) {
-    policy->ban({base::Address::v4(0x0a00'0000 + i)}, std::nullopt, base::read_clocks());
+    policy->access().ban({base::Address::v4(0x0a00'0000 + i)}, std::nullopt, base::read_clocks());
   }
   const Json first = ask("bans");
   ask("unban", {{"address", "10.0.0.0"}});

@@ -2,7 +2,7 @@
 
 #include "gate.hpp"
 #include "headgate/base/error.hpp"
-#include "policy/ban_table.hpp"
+#include "policy/prefix_table.hpp"
 
 namespace headgate::policy {
 namespace {
@@ -41,7 +41,7 @@ TEST_F(Bans, AreNotEarnedByUnprovenSourcesOrByProxies) {
   for (int sent = 0; sent < 10; ++sent) decider().decide(forged.request, now);
   EXPECT_EQ(passing(10, {.peer = "10.0.0.1"}), 1);
   pass(1s);
-  EXPECT_TRUE(policy->bans(now).empty());
+  EXPECT_TRUE(policy->access().bans(now).empty());
 }
 
 TEST_F(Bans, BlockedClientBehindAProxyGetsTheReply) {
@@ -59,46 +59,47 @@ TEST_F(Bans, BlockedClientBehindAProxyGetsTheReply) {
 }
 
 TEST_F(Bans, SpareExemptAddressesAndProxiesButDenyDoesNot) {
-  policy->ban(prefix("0.0.0.0/0"), std::nullopt, now);
+  policy->access().ban(prefix("0.0.0.0/0"), std::nullopt, now);
   reload(file + "deny: 203.0.113.7");
   EXPECT_EQ((std::array{block("192.0.2.1"), block("203.0.113.1"), block("10.0.0.1"),
                         block("203.0.113.7"), block("::1")}),
             (std::array{Block::banned, Block::none, Block::none, Block::denied, Block::none}));
-  EXPECT_TRUE(has(message_of<base::BadInput>([&] { policy->ban(prefix("10.0.0.1"), 1h, now); }),
-                  "trusted_proxies"));
-  EXPECT_TRUE(policy->unban(prefix("0.0.0.0/0")));
-  EXPECT_FALSE(policy->unban(prefix("0.0.0.0/0")));
+  EXPECT_TRUE(
+      has(message_of<base::BadInput>([&] { policy->access().ban(prefix("10.0.0.1"), 1h, now); }),
+          "trusted_proxies"));
+  EXPECT_TRUE(policy->access().unban(prefix("0.0.0.0/0"), now));
+  EXPECT_FALSE(policy->access().unban(prefix("0.0.0.0/0"), now));
   EXPECT_EQ(block("192.0.2.1"), Block::none);
 }
 
 TEST_F(Bans, MirrorGetsEverythingFirstAndThenOnlyChanges) {
-  policy->ban(prefix("192.0.2.0/24"), 1min, now);
-  BlockChanges changes = policy->take_block_changes();
+  policy->access().ban(prefix("192.0.2.0/24"), 1min, now);
+  BlockChanges changes = policy->access().take_changes();
   EXPECT_TRUE(changes.start_over && changes.lists_changed);
   EXPECT_EQ(changes.spared.size(), 2);
   EXPECT_EQ(changes.bans.size(), 1);
 
-  policy->ban(prefix("2001:db8::1"), std::nullopt, now);
+  policy->access().ban(prefix("2001:db8::1"), std::nullopt, now);
   pass(1min);
-  changes = policy->take_block_changes();
+  changes = policy->access().take_changes();
   EXPECT_FALSE(changes.start_over || changes.lists_changed);
   ASSERT_EQ(changes.bans.size(), 2);
   EXPECT_TRUE(changes.bans[0].prefix == prefix("2001:db8::/64") && !changes.bans[0].removed);
   EXPECT_TRUE(changes.bans[1].prefix == prefix("192.0.2.0/24") && changes.bans[1].removed);
 
   reload(file + "deny: 198.51.100.7");
-  EXPECT_EQ(policy->take_block_changes().deny.size(), 1);
+  EXPECT_EQ(policy->access().take_changes().deny.size(), 1);
 }
 
-TEST(BanTable, HoldsAMillionAndLosesNoneToRemovals) {
-  BanTable table(base::Hasher(1));
+TEST(PrefixTable, HoldsAMillionAndLosesNoneToRemovals) {
+  PrefixTable table(base::Hasher(1));
   const auto nth = [](uint32_t n) { return base::Prefix{base::Address::v4(n)}; };
   const auto end_of = [](uint32_t n) { return base::Instant(base::Duration(n)); };
   for (uint32_t n = 0; n < max_bans; ++n) table.set(nth(n), end_of(n));
   EXPECT_EQ(table.size(), max_bans);
   for (uint32_t n = 0; n < 200'000; n += 2) table.erase(nth(n));
   for (uint32_t n = 0; n < 200'000; ++n) {
-    ASSERT_EQ(table.banned_until(nth(n).address), n % 2 == 0 ? base::Instant::min() : end_of(n));
+    ASSERT_EQ(table.covered_until(nth(n).address), n % 2 == 0 ? base::Instant::min() : end_of(n));
   }
 }
 

@@ -1,6 +1,7 @@
 policy_test = executable(
   'policy_test',
   files(
+    'access_list_test.cpp',
     'ban_test.cpp',
     'keys_test.cpp',
     'matcher_test.cpp',

@@ -90,7 +90,7 @@ TEST_F(Reloads, UnderRunningWorkersAdmitNothingExtra) {
   for (int round = 0; round < 20; ++round) {
     shared.reload(config);
     shared.maintain(now);
-    shared.unban(prefix("192.0.2.1"));
+    shared.access().unban(prefix("192.0.2.1"), now);
     EXPECT_LE(shared.stats().requests.allowed, 500);
     for (StoredRecord record; shared.next_refusal(record);) ASSERT_EQ(record.view().rule, "r");
   }

@@ -1,13 +1,16 @@
 #pragma once
 
+#include <deque>
 #include <set>
 #include <span>
+#include <vector>
 
 #include "headgate/base/address.hpp"
 #include "headgate/base/time.hpp"
 #include "headgate/bpf/drops.hpp"
 #include "headgate/bpf/program.hpp"
 #include "headgate/net/frame.hpp"
+#include "headgate/policy/bans.hpp"
 
 namespace headgate::bpf {
 
@@ -30,6 +33,10 @@ class Gate {
   void lease_until(base::Instant end) const;
   [[nodiscard]] Drops drops() const;
 
+  /// Call every 10 to 100 ms, from one thread at a time. Each change is a system call, so a large
+  /// batch of bans or denied prefixes is spread over several calls.
+  void apply(const policy::BlockChanges& changes);
+
   /// Replaces both lists. A spared source is never dropped for a ban.
   void set_lists(std::span<const base::Prefix> denied, std::span<const base::Prefix> spared);
   /// The lists then apply to the client inside these senders' tunnels.
@@ -40,12 +47,22 @@ class Gate {
   void forget_bans();
 
  private:
+  using Change = policy::BlockChanges::Change;
+
+  void queue_denied(std::vector<base::Prefix> denied);
+  void write_denied(size_t at_most);
+  void set_spared(std::span<const base::Prefix> spared);
+  void change_exemption(const Change& change);
+
   Program program_;
   int lease_map_;
   int drops_map_;
   int clients_map_;
   int prefixes_map_;
-  std::set<base::Prefix> denied_;
+  std::vector<base::Prefix> denied_;  // In order: what the map holds once the queue is empty.
+  std::deque<Change> queued_denied_;
+  std::deque<Change> queued_bans_;
+  std::set<base::Prefix> exempted_;  // They share a map with the spared.
   std::set<base::Prefix> spared_;
   std::set<base::Prefix> balancers_;
   bool spared_complete_ = true;  // Bans are mirrored only while this holds.

@@ -47,6 +47,7 @@ struct Ban {
   uint32_t after = 0;
   Duration within{};
   Duration length{};
+  bool global = false;  ///< It holds on every host that shares the Redis prefix.
 };
 
 struct Rule {

@@ -14,7 +14,7 @@
 
 #include "headgate/base/hash.hpp"
 #include "headgate/limit/store.hpp"
-#include "headgate/policy/bans.hpp"
+#include "headgate/policy/access_list.hpp"
 #include "headgate/policy/decision.hpp"
 #include "headgate/policy/inspection.hpp"
 #include "headgate/policy/plan_lookups.hpp"
@@ -71,6 +71,7 @@ class Decider {
   /// Between bursts and after every sleep: takes up a reload and does timed work.
   /// References from config() and any Prepared last until the next call.
   void refresh(base::Now now) {
+    access_->refresh();
     if (now.mono >= due_ || notices_->load(std::memory_order_relaxed) != notices_seen_)
       catch_up(now);
   }
@@ -89,10 +90,10 @@ class Decider {
   [[nodiscard]] bool is_trusted_proxy(base::Address peer) const { return trusted_->contains(peer); }
 
   /// False, cheaply, while nothing is denied or banned.
-  [[nodiscard]] bool blocks_anyone() const {
-    return denies_ || ban_count_->load(std::memory_order_relaxed) != 0;
+  [[nodiscard]] bool blocks_anyone() const { return access_->blocks_anyone(); }
+  [[nodiscard]] Block block(base::Address source, base::Now now) const {
+    return access_->block(source, now.mono).block;
   }
-  [[nodiscard]] Block block(base::Address source, base::Now now) const;
 
   /// Fills one of `prepared` for each request of a burst. Changes and counts nothing. Ignores
   /// `cookie`, `proven` and `may_hold`.
@@ -138,14 +139,13 @@ class Decider {
 
   base::Instant due_ = base::Instant::min();
   const std::atomic<uint32_t>* notices_ = nullptr;  // Counts reloads and clears.
-  const std::atomic<uint32_t>* ban_count_ = nullptr;
+  AccessList::Reader* access_ = nullptr;
   const config::Config* config_ = nullptr;
   const PortUse* port_uses_ = nullptr;
   const base::PrefixSet* trusted_ = nullptr;
   uint64_t generation_ = 0;
   uint32_t notices_seen_ = 0;
   uint32_t waiting_ = 0;
-  bool denies_ = false;
 };
 
 struct Host;
@@ -198,14 +198,8 @@ class Policy {
   [[nodiscard]] Explanation explain(const Request& request, base::Now now,
                                     const PlanSource& plans = {}) const;
 
-  /// A bare IPv6 address stands for its /64. No length: until lifted. Throws base::BadInput if all
-  /// of it is exempt or a trusted proxy, and base::Failure if the table is full.
-  Ban ban(base::Prefix prefix, std::optional<base::Duration> length, base::Now now);
-  bool unban(base::Prefix prefix);  ///< False if there was no such ban.
-  /// In address order.
-  [[nodiscard]] std::vector<Ban> bans(base::Now now, size_t at_most = max_bans) const;
-  /// What changed since the last call; the first gives everything. For one mirror only.
-  BlockChanges take_block_changes();
+  /// Who is denied, banned or exempt.
+  [[nodiscard]] AccessList& access() const;
 
   // For the thread that talks to Redis. A queued look-up also rings Fleet::wake().
   PlanLookups& plan_lookups();

@@ -39,7 +39,7 @@ struct {
 struct prefix_map {
   __uint(type, BPF_MAP_TYPE_LPM_TRIE);
   __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, gate_max_entries);
+  __uint(max_entries, gate_max_prefixes);
   __type(key, struct gate_prefix);
   __type(value, __u64);
 };

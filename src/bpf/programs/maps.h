@@ -6,6 +6,7 @@
 enum {
   gate_max_queues = 64,
   gate_max_entries = 1 << 20,
+  gate_max_prefixes = 1 << 24,  // A trie takes memory only for what it holds.
 };
 
 enum gate_drop { gate_drop_denied, gate_drop_banned, gate_drop_reasons };

@@ -1,17 +1,17 @@
-#include "ban_table.hpp"
+#include "prefix_table.hpp"
 
 #include <algorithm>
 #include <bit>
 
 namespace headgate::policy {
 
-BanTable::BanTable(const base::Hasher& hasher) : hasher_(hasher) {}
+PrefixTable::PrefixTable(const base::Hasher& hasher) : hasher_(hasher) {}
 
-uint64_t BanTable::id_of(base::Address network, unsigned bits) const {
+uint64_t PrefixTable::id_of(base::Address network, unsigned bits) const {
   return hasher_.words(network.high, network.low, bits) | 1;
 }
 
-size_t BanTable::find(uint64_t id) const {
+size_t PrefixTable::find(uint64_t id) const {
   size_t line = base::reduce(id, line_count);
   for (size_t step = 0; step < line_count; ++step, line = (line + 1) % line_count) {
     for (size_t way = 0; way < ways; ++way) {
@@ -22,7 +22,7 @@ size_t BanTable::find(uint64_t id) const {
   return absent;
 }
 
-void BanTable::set(const base::Prefix& prefix, base::Instant until) {
+void PrefixTable::set(const base::Prefix& prefix, base::Instant until) {
   const uint64_t id = id_of(prefix.address, prefix.bits);
   const int64_t end = until.time_since_epoch().count();
   if (const size_t slot = find(id); slot != absent) {
@@ -41,7 +41,7 @@ void BanTable::set(const base::Prefix& prefix, base::Instant until) {
   }
 }
 
-void BanTable::erase(const base::Prefix& prefix) {
+void PrefixTable::erase(const base::Prefix& prefix) {
   const uint64_t id = id_of(prefix.address, prefix.bits);
   const size_t slot = find(id);
   if (slot == absent) return;
@@ -53,11 +53,11 @@ void BanTable::erase(const base::Prefix& prefix) {
   count(prefix, -1);
 }
 
-void BanTable::count(const base::Prefix& prefix, int change) {
+void PrefixTable::count(const base::Prefix& prefix, int change) {
   Lengths& lengths = lengths_[prefix.address.is_v4() ? 1 : 0];
   const uint64_t bit = 1ULL << prefix.bits % 64;
-  lengths.bans[prefix.bits] += change;
-  if (lengths.bans[prefix.bits] == 0) {
+  lengths.prefixes[prefix.bits] += change;
+  if (lengths.prefixes[prefix.bits] == 0) {
     lengths.in_use[prefix.bits / 64] &= ~bit;
   } else {
     lengths.in_use[prefix.bits / 64] |= bit;
@@ -65,10 +65,14 @@ void BanTable::count(const base::Prefix& prefix, int change) {
   size_ += change;
 }
 
-base::Instant BanTable::banned_until(base::Address address) const {
+base::Instant PrefixTable::covered_until(base::Address address) const {
+  const base::Address client = address.without_nat64();
+  return client == address ? search(address) : std::max(search(address), search(client));
+}
+
+base::Instant PrefixTable::search(base::Address address) const {
   const Lengths& lengths = lengths_[address.is_v4() ? 1 : 0];
-  base::Instant until =
-      address.is_nat64() ? banned_until(address.without_nat64()) : base::Instant::min();
+  base::Instant until = base::Instant::min();
   for (unsigned word = 0; word < lengths.in_use.size(); ++word) {
     uint64_t in_use = lengths.in_use[word].load(std::memory_order_relaxed);
     for (; in_use != 0; in_use &= in_use - 1) {
@@ -77,7 +81,7 @@ base::Instant BanTable::banned_until(base::Address address) const {
       const size_t slot = find(id);
       if (slot == absent) continue;
       const base::Instant end{base::Duration(ends_[slot].load(std::memory_order_acquire))};
-      // The slot may have gone to another ban between the two loads.
+      // The slot may have gone to another prefix between the two loads.
       if (lines_[slot / ways].ids[slot % ways] == id) until = std::max(until, end);
     }
   }
