@@ -22,6 +22,10 @@ class Effort {
   size_t spent_ = 0;
 };
 
+bool is_read_from_stream(Count count) {
+  return count == Count::requests || count == Count::in_flight || count == Count::handshakes;
+}
+
 std::vector<const Match*> matches_of(const Rule& rule) {
   if (rule.any_of.empty()) return {&rule.match};
   std::vector<const Match*> matches;
@@ -88,7 +92,7 @@ std::optional<std::string> why_never(const Config& config, const Rule& rule, Eff
   }
   if (const Coverage covered = coverage(config, rule);
       !covered.every_port && covered.ports.empty()) {
-    return rule.count == Count::requests
+    return rule.count != Count::handshakes
                ? "requests are read only on the cleartext ports of inspect.http, and it covers "
                  "none "
                  "of them; add its port there, or on a TLS port count handshakes"
@@ -103,27 +107,49 @@ std::optional<std::string> why_never(const Config& config, const Rule& rule, Eff
     return "all its clients are already dropped by deny; remove the rule";
   }
   const Plans& plans = config.plans;
-  if (rule.limit || rule.missing_key == MissingKey::refuse) return std::nullopt;
-  if (std::ranges::none_of(plans.limits, [](const Plan& plan) { return plan.limit.has_value(); })) {
+  if (!rule.limits.empty() || rule.missing_key == MissingKey::refuse) return std::nullopt;
+  if (std::ranges::none_of(plans.limits, [](const Plan& plan) { return !plan.limits.empty(); })) {
     return "every plan is unlimited; give one a limit";
   }
   if (rule.missing_key == MissingKey::skip && plans.keys.empty() && !plans.default_plan &&
-      !config.redis) {
+      !plans.from && !config.redis) {
     return "no key has a plan; add plans.keys, plans.default or redis";
   }
   return std::nullopt;
 }
 
+/// A bucket can go into debt for a dear request, but a window or a log cannot admit it.
+std::optional<std::string> unaffordable_cost(const Rule& rule, const std::vector<Limit>& limits,
+                                             std::string_view whose) {
+  if (rule.costs.empty()) return std::nullopt;
+  const uint64_t dearest = std::ranges::max_element(rule.costs, {}, &Cost::cost)->cost;
+  for (const Limit& limit : limits) {
+    const Algorithm algorithm = algorithm_of(limit, rule.algorithm);
+    if (algorithm == Algorithm::token_bucket || algorithm == Algorithm::leaky_bucket) continue;
+    if (dearest <= limit.rate.count) continue;
+    return fmt::format("refuses every request that costs {}{}, which is more than {}", dearest,
+                       whose, to_string(limit.rate));
+  }
+  return std::nullopt;
+}
+
 std::optional<std::string> other_doubt(const Config& config, const Rule& rule) {
-  if (rule.count == Count::bytes && rule.burst.value_or(rule.limit->count) < config.dpdk.mtu) {
+  const auto is_small = [&](const Limit& limit) { return burst_of(limit, rule) < config.dpdk.mtu; };
+  if (rule.count == Count::bytes && std::ranges::any_of(rule.limits, is_small)) {
     return fmt::format("never holds a full packet of {} bytes; raise its burst or limit",
                        config.dpdk.mtu);
   }
-  if (rule.ban && rule.count != Count::requests && rule.count != Count::handshakes) {
+  if (rule.ban && !is_read_from_stream(rule.count)) {
     return "can never ban, because the source of a refused packet may be forged; remove the ban";
   }
   if (rule.scope != Scope::local && scope_in_effect(rule) == Scope::local) {
     return "counts on each host alone while it is a dry run, which holds no request for Redis";
+  }
+  if (auto doubt = unaffordable_cost(rule, rule.limits, "")) return doubt;
+  for (const Plan& plan : config.plans.limits) {
+    if (!rule.limits.empty()) break;
+    if (auto doubt = unaffordable_cost(rule, plan.limits, " on plan \"" + plan.name + '"'))
+      return doubt;
   }
   return std::nullopt;
 }
@@ -141,13 +167,35 @@ std::string describe_ports(const Rule& rule, const Coverage& covered) {
   return fmt::format("{} port{} {}", protocols, covered.ports.size() > 1 ? "s" : "", list);
 }
 
+std::string describe_algorithms(const Rule& rule) {
+  if (is_concurrent(rule.count)) return "";
+  std::string names;
+  for (const Limit& limit : rule.limits) {
+    names.append(names.empty() ? "" : " and ").append(name(algorithm_of(limit, rule.algorithm)));
+  }
+  return (names.empty() ? std::string(name(rule.algorithm)) : names) + ", ";
+}
+
+std::string describe_enforcement(const Rule& rule) {
+  if (rule.dry_run) return " (dry run)";
+  if (rule.enforce == all_keys) return "";
+  return fmt::format(" (for {}% of keys; a dry run for the rest)", rule.enforce * 100.0 / all_keys);
+}
+
 std::string describe_rule(const Config& config, const Rule& rule) {
-  return fmt::format(
-      "{}: {} on {}; {} per {}, {}{}, {}{}", rule.name, name(rule.count),
-      describe_ports(rule, coverage(config, rule)), rule.limit ? to_string(*rule.limit) : "by plan",
-      to_string(rule.key),
-      rule.count == Count::open_connections ? "" : std::string(name(rule.algorithm)) + ", ",
-      name(scope_in_effect(rule)), name(rule.action), rule.dry_run ? " (dry run)" : "");
+  return fmt::format("{}: {} on {}; {} per {}, {}{}, {}{}", rule.name, name(rule.count),
+                     describe_ports(rule, coverage(config, rule)),
+                     rule.limits.empty() ? "by plan" : to_string(rule.limits), to_string(rule.key),
+                     describe_algorithms(rule), name(scope_in_effect(rule)), name(rule.action),
+                     describe_enforcement(rule));
+}
+
+/// Whether keys that have no plan of their own draw on one count for each address.
+bool pools_unknown_keys(const Config& config, const Rule& rule) {
+  const auto is_own = [](const KeyPart& part) { return name(part.kind) == "jwt"; };
+  return rule.limits.empty() && config.plans.default_plan &&
+         config.plans.count_unknown_by == Plans::CountUnknownBy::ip &&
+         rule.key != std::vector{KeyPart{}} && std::ranges::none_of(rule.key, is_own);
 }
 
 std::vector<uint16_t> sorted_once(std::vector<uint16_t> ports) {
@@ -185,8 +233,8 @@ Coverage coverage(const Config& config, const Rule& rule) {
     ports.insert(ports.end(), match->port.begin(), match->port.end());
   }
   const std::vector<uint16_t> excepted = excepted_ports(rule);
-  if (rule.count == Count::requests || rule.count == Count::handshakes) {
-    const auto& read = rule.count == Count::requests ? config.inspect.http : config.inspect.tls;
+  if (is_read_from_stream(rule.count)) {
+    const auto& read = rule.count != Count::handshakes ? config.inspect.http : config.inspect.tls;
     if (any_port) ports = read;
     std::erase_if(ports, [&](uint16_t port) { return !std::ranges::binary_search(read, port); });
   } else if (any_port) {
@@ -203,6 +251,13 @@ std::vector<std::string> warnings(const Config& config) {
                     ": inspect.proxy_protocol: no peer's PROXY header is believed; "
                     "list the proxies in trusted_proxies");
   }
+  const auto& from = config.plans.from;
+  if (from && from->kind == KeyPart::Kind::header && config.trusted_proxies.empty() &&
+      !config.decide) {
+    lines.push_back(
+        config.file +
+        ": plans.from: no peer's header is believed; list the proxies in trusted_proxies");
+  }
   Effort effort;
   for (const Rule& rule : config.rules) {
     const auto never = why_never(config, rule, effort);
@@ -211,24 +266,30 @@ std::vector<std::string> warnings(const Config& config) {
           fmt::format("{}:{}: rule \"{}\" {}", config.file, rule.line, rule.name, *doubt));
     }
   }
-  for (const Count count : {Count::requests, Count::open_connections}) {
-    const auto is_deferred = [&](const Rule& rule) {
-      return rule.count == count && (count != Count::requests || !rule.charge_on_status.empty());
-    };
-    if (std::cmp_greater(std::ranges::count_if(config.rules, is_deferred), max_deferred_rules)) {
-      lines.push_back(fmt::format(
-          "{}: only {} rules with {} can count at once; see that no more match the same traffic",
-          config.file, max_deferred_rules,
-          count == Count::requests ? "charge_on_status" : "count: open_connections"));
-    }
-  }
+  const auto counts_open = [](const Rule& rule) { return rule.count == Count::open_connections; };
+  const auto warn_of_many = [&](size_t rules, std::string_view setting) {
+    if (rules <= max_deferred_rules) return;
+    lines.push_back(fmt::format(
+        "{}: only {} rules with {} can count at once; see that no more match the same traffic",
+        config.file, max_deferred_rules, setting));
+  };
+  warn_of_many(std::ranges::count_if(config.rules, needs_response),
+               "charge_on_status, cost_header or count: in_flight");
+  warn_of_many(std::ranges::count_if(config.rules, counts_open), "count: open_connections");
   return lines;
 }
 
 std::string describe(const Config& config) {
   std::string text = fmt::format("{}: valid, with {} rule{}\n", config.file, config.rules.size(),
                                  config.rules.size() == 1 ? "" : "s");
-  for (const Rule& rule : config.rules) text += "  " + describe_rule(config, rule) + '\n';
+  for (const Rule& rule : config.rules) {
+    text += "  " + describe_rule(config, rule) + '\n';
+    if (!pools_unknown_keys(config, rule)) continue;
+    text += fmt::format(
+        "    keys on the default plan \"{}\" share one count for each client address; "
+        "plans.count_unknown_by: key gives each its own\n",
+        *config.plans.default_plan);
+  }
   return text;
 }
 

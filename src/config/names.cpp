@@ -31,9 +31,16 @@ std::string_view name(Scope scope) { return spelling(scope); }
 
 std::string to_string(const Rate& rate) {
   if (rate.period == Duration::zero()) return std::to_string(rate.count);
+  if (rate.monthly) return fmt::format("{}/month", rate.count);
   std::string period = format_duration(rate.period);
   if (period.find_first_not_of("0123456789") == 1 && period.front() == '1') period.erase(0, 1);
   return fmt::format("{}/{}", rate.count, period == "d" ? "day" : period);
+}
+
+std::string to_string(const std::vector<Limit>& limits) {
+  std::string text;
+  for (const Limit& limit : limits) text += (text.empty() ? "" : " and ") + to_string(limit.rate);
+  return text;
 }
 
 std::string to_string(const KeyPart& part) {

@@ -75,8 +75,8 @@ std::vector<std::string> read_regexes(const Value& value) {
 
 Match read_match(const Fields& fields, Count count) {
   for (const std::string_view field : {"host", "method", "path", "path_regex", "header"}) {
-    const bool is_seen =
-        count == Count::requests || (count == Count::handshakes && field == "host");
+    const bool is_seen = count == Count::requests || count == Count::in_flight ||
+                         (count == Count::handshakes && field == "host");
     if (const auto v = fields.find(field); v && !is_seen) {
       v->fail(fmt::format("a rule that counts {} sees no {}; match on {}client or port",
                           name(count), field, count == Count::handshakes ? "host, " : ""));
@@ -167,7 +167,7 @@ KeyPart read_key_part(const Value& value) {
 
 bool has_key(Count count, KeyPart::Kind kind) {
   using Kind = KeyPart::Kind;
-  if (count == Count::requests) return kind != Kind::ja4;
+  if (count == Count::requests || count == Count::in_flight) return kind != Kind::ja4;
   return kind == Kind::ip || kind == Kind::all ||
          (count == Count::handshakes && (kind == Kind::host || kind == Kind::ja4));
 }

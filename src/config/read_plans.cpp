@@ -4,28 +4,32 @@
 
 #include "headgate/config/bounds.hpp"
 #include "headgate/config/names.hpp"
-#include "headgate/config/units.hpp"
 #include "sections.hpp"
 #include "text.hpp"
 
 namespace headgate::config {
 namespace {
 
-std::optional<Rate> read_plan_limit(const Value& value) {
-  if (value.is_word("unlimited")) return std::nullopt;
-  return value.parsed([](std::string_view text) { return parse_rate(text); });
+std::vector<Limit> read_plan_limits(const Value& value) {
+  if (value.is_word("unlimited")) return {};
+  if (!value.is_mapping()) return read_limits(value, Count::requests);
+  const Fields fields(value, {"limit", "burst", "algorithm"});
+  const Value limit = fields.require("limit", "1000/min");
+  if (!limit.is_list() && !limit.is_word("unlimited")) return read_limits(value, Count::requests);
+  for (const std::string_view key : {"burst", "algorithm"}) {
+    const auto v = fields.find(key);
+    if (v && limit.is_list()) v->fail("belongs to one limit; move it to its entry of the list");
+    if (v) v->fail(fmt::format("an unlimited plan has no {}; remove it", key));
+  }
+  return read_plan_limits(limit);
 }
 
-Plan read_plan(const Value& name, const Value& value) {
-  if (!value.is_mapping()) return {name.label(), read_plan_limit(value)};
-  const Fields fields(value, {"limit", "burst"});
-  Plan plan{name.label(), read_plan_limit(fields.require("limit", "1000/min"))};
-  if (const auto burst = fields.find("burst")) {
-    if (!plan.limit) burst->fail("an unlimited plan has no burst; remove it");
-    plan.burst = burst->number(1, max_count);
-    check_refill(*burst, *plan.burst, *plan.limit);
-  }
-  return plan;
+KeyPart read_plan_source(const Value& value) {
+  const std::vector<KeyPart> parts = read_key(value, Count::requests);
+  const std::string_view kind = name(parts.front().kind);
+  if (parts.size() != 1 || (kind != "header" && kind != "jwt"))
+    value.fail("a client must not choose its own plan; use jwt:CLAIM or header:NAME");
+  return parts.front();
 }
 
 std::string read_plan_name(const Value& value, const std::vector<std::string_view>& sorted_names) {
@@ -39,23 +43,15 @@ std::string read_plan_name(const Value& value, const std::vector<std::string_vie
 
 }  // namespace
 
-void check_refill(const Value& place, uint64_t burst, const Rate& rate) {
-  if (static_cast<__uint128_t>(burst) * rate.period.count() >
-      static_cast<__uint128_t>(rate.count) * max_refill.count()) {
-    place.reject(fmt::format("at {} that takes longer to refill than the limit of {}; lower it",
-                             to_string(rate), format_duration(max_refill)));
-  }
-}
-
 Plans read_plans(const Value& value) {
-  const Fields fields(value, {"limits", "keys", "default", "count_unknown_by", "cache"},
+  const Fields fields(value, {"limits", "keys", "from", "default", "count_unknown_by", "cache"},
                       Fields::Strays::may_be_secrets);
   Plans plans;
   if (const auto v = fields.find("limits")) {
     for (const auto& [plan, limit] : v->entries()) {
       if (plans.limits.size() == max_plans)
         v->fail(fmt::format("more than the limit of {} plans", max_plans));
-      plans.limits.push_back(read_plan(plan, limit));
+      plans.limits.push_back({plan.label(), read_plan_limits(limit)});
     }
   }
   std::vector<std::string_view> names;
@@ -69,6 +65,10 @@ Plans read_plans(const Value& value) {
         key.fail("the same key as an earlier one; keep one of them");
       }
     }
+  }
+  if (const auto v = fields.find("from")) {
+    if (names.empty()) v->reject("there are no plans; define them in plans.limits");
+    plans.from = read_plan_source(*v);
   }
   if (const auto v = fields.find("default")) plans.default_plan = read_plan_name(*v, names);
   if (const auto v = fields.find("count_unknown_by"))

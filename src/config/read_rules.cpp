@@ -28,72 +28,129 @@ void read_limit(const Value& value, const Plans& plans, Rule& rule) {
     if (rule.count != Count::requests)
       value.reject("plans limit requests; give this rule its own limit");
     if (plans.limits.empty()) value.reject("there are no plans; define them in plans.limits");
-  } else if (rule.count == Count::open_connections) {
-    if (value.text().find('/') != std::string::npos) {
-      value.reject("open_connections takes a bare number; for a rate use count: connections");
+  } else if (is_concurrent(rule.count)) {
+    if (value.is_list() || value.text().find('/') != std::string::npos) {
+      value.reject(fmt::format("{} takes a bare number; for a rate use count: {}", name(rule.count),
+                               rule.count == Count::in_flight ? "requests" : "connections"));
     }
-    rule.limit = Rate{value.number(1, 1'000'000'000)};
+    rule.limits = {{Rate{value.number(1, 1'000'000'000)}}};
   } else {
-    rule.limit = value.parsed([&](std::string_view text) { return parse_rate(text, rule.count); });
+    rule.limits = read_limits(value, rule.count);
   }
 }
 
-void read_algorithm(const Fields& fields, Rule& rule) {
-  if (rule.count == Count::open_connections) {
-    forbid(fields, {"algorithm", "burst", "queue", "max_delay"}, "open connections are not a rate");
+/// Visits (limit, name of its plan or nothing) for each limit that the rule may run with.
+template <class Visit>
+void for_each_limit(const Rule& rule, const Plans& plans, Visit visit) {
+  for (const Limit& limit : rule.limits) visit(limit, "");
+  if (!rule.limits.empty()) return;
+  for (const Plan& plan : plans.limits) {
+    for (const Limit& limit : plan.limits) visit(limit, plan.name);
   }
-  if (const auto v = fields.find("algorithm")) {
-    rule.algorithm = v->word<Algorithm>();
-    if (rule.algorithm == Algorithm::leaky_bucket && rule.count != Count::requests) {
-      v->reject("only requests can be held; use token_bucket");
-    }
+}
+
+bool uses(const Rule& rule, const Plans& plans, Algorithm algorithm) {
+  bool found = false;
+  for_each_limit(rule, plans, [&](const Limit& limit, std::string_view) {
+    found |= algorithm_of(limit, rule.algorithm) == algorithm;
+  });
+  return found;
+}
+
+void read_burst(const Fields& fields, const Plans& plans, Rule& rule) {
+  const auto value = fields.find("burst");
+  if (!value) return;
+  const Algorithm algorithm =
+      rule.limits.size() == 1 ? algorithm_of(rule.limits[0], rule.algorithm) : rule.algorithm;
+  if (algorithm != Algorithm::token_bucket)
+    value->fail(fmt::format("belongs to token_bucket, not {}; remove it", name(algorithm)));
+  const auto is_list = [](const Plan& plan) { return plan.limits.size() > 1; };
+  if (rule.limits.empty() ? std::ranges::any_of(plans.limits, is_list) : rule.limits.size() > 1) {
+    value->fail(
+        "belongs to one limit; move it to its entry of the list, as {limit: 5/s, burst: 9}");
   }
-  if (rule.algorithm != Algorithm::token_bucket) {
-    forbid(fields, {"burst"}, fmt::format("belongs to token_bucket, not {}", name(rule.algorithm)));
+  rule.burst = rule.count == Count::bytes ? value->size(1, max_count) : value->number(1, max_count);
+}
+
+void read_arithmetic(const Fields& fields, const Plans& plans, Rule& rule) {
+  if (is_concurrent(rule.count)) {
+    forbid(fields, {"algorithm", "burst", "queue", "max_delay"},
+           rule.count == Count::in_flight ? "requests in flight are not a rate"
+                                          : "open connections are not a rate");
   }
-  if (rule.algorithm != Algorithm::leaky_bucket) {
+  if (const auto v = fields.find("algorithm")) rule.algorithm = read_algorithm(*v, rule.count);
+  read_burst(fields, plans, rule);
+  if (rule.algorithm != Algorithm::leaky_bucket && !uses(rule, plans, Algorithm::leaky_bucket)) {
     forbid(fields, {"queue", "max_delay"},
            fmt::format("belongs to leaky_bucket, not {}", name(rule.algorithm)));
-  }
-  if (const auto v = fields.find("burst")) {
-    rule.burst = rule.count == Count::bytes ? v->size(1, max_count) : v->number(1, max_count);
   }
   if (const auto v = fields.find("queue")) rule.queue = v->number(1, max_queue);
   if (const auto v = fields.find("max_delay"))
     rule.max_delay = v->duration({}, std::chrono::days(1));
-  if (const auto v = fields.find("cost")) {
-    rule.cost = v->number(1, max_cost);
-    if (rule.cost != 1 && (rule.count == Count::bytes || rule.count == Count::open_connections)) {
-      v->reject(fmt::format("{} are counted as they are; remove it", name(rule.count)));
-    }
+}
+
+void read_cost_entry(const Value& value, Rule& rule) {
+  const Fields fields(value, {"match", "cost"});
+  const Value match = fields.require("match", "{path: /reports/*}");
+  const uint64_t cost = fields.require("cost", "10").number(1, max_cost);
+  Rule matching;
+  read_match_and_except(fields, matching);
+  if (matching.any_of.empty()) rule.costs.push_back({std::move(matching.match), cost});
+  for (Alternative& one : matching.any_of) {
+    if (!one.except.empty())
+      match.fail("a cost has no except; list the exception first, with its cost");
+    rule.costs.push_back({std::move(one.match), cost});
   }
 }
 
+void read_costs(const Fields& fields, Rule& rule) {
+  if (const auto v = fields.find("cost")) {
+    rule.cost = v->number(1, max_cost);
+    if (rule.cost != 1 && (rule.count == Count::bytes || is_concurrent(rule.count))) {
+      v->reject(fmt::format("{} are counted as they are; remove it", name(rule.count)));
+    }
+  }
+  if (rule.count != Count::requests)
+    forbid(fields, {"costs", "cost_header"}, "belongs to count: requests");
+  if (const auto v = fields.find("costs")) {
+    for (const Value& item : v->items()) {
+      read_cost_entry(item, rule);
+      if (rule.costs.size() > max_costs)
+        v->fail(fmt::format("more than the limit of {} costs", max_costs));
+    }
+  }
+  if (const auto v = fields.find("cost_header")) rule.cost_header = v->header_name();
+}
+
 /// Holds the rule against one limit that it may run with: its own, or a plan's.
-void check_against_limit(const Fields& fields, const Rule& rule, const Plan& plan) {
-  const Rate& rate = *plan.limit;
-  const auto whose = [&] { return plan.name.empty() ? "" : " on plan \"" + plan.name + '"'; };
-  if (rule.algorithm == Algorithm::sliding_log && rate.count > max_sliding_log) {
+void check_against_limit(const Fields& fields, const Rule& rule, const Limit& limit,
+                         std::string_view plan) {
+  const Rate& rate = limit.rate;
+  const Algorithm algorithm = algorithm_of(limit, rule.algorithm);
+  const auto whose = [&] { return plan.empty() ? "" : fmt::format(" on plan \"{}\"", plan); };
+  if (algorithm == Algorithm::sliding_log && rate.count > max_sliding_log) {
     fields.find("limit")->reject(fmt::format(
         "sliding_log takes up to 10,000, not {}{}; use sliding_window", rate.count, whose()));
   }
-  uint64_t capacity = rate.count;
-  if (rule.algorithm == Algorithm::token_bucket)
-    capacity = rule.burst.value_or(plan.burst.value_or(capacity));
-  if (rule.algorithm == Algorithm::leaky_bucket)
-    capacity = std::max(capacity, rule.queue.value_or(0));
+  if (plan.empty() && limit.burst && algorithm != Algorithm::token_bucket) {
+    fields.find("limit")->fail(fmt::format(
+        "burst belongs to token_bucket, not {}; remove it, or give its entry that algorithm",
+        name(algorithm)));
+  }
+  uint64_t capacity = burst_of(limit, rule);
+  if (algorithm == Algorithm::leaky_bucket) capacity = std::max(capacity, rule.queue.value_or(0));
   if (rule.cost > capacity) {
     fields.find("cost")->reject(fmt::format(
         "the rule never holds more than {}{}, so nothing would pass; lower the cost or raise the "
         "{}",
-        capacity, whose(), rule.algorithm == Algorithm::token_bucket ? "burst" : "limit"));
+        capacity, whose(), algorithm == Algorithm::token_bucket ? "burst" : "limit"));
   }
   if (rule.burst > rate.count) check_refill(*fields.find("burst"), *rule.burst, rate);
 }
 
 void read_scope(const Fields& fields, Config& config, Rule& rule) {
   const auto given = fields.find("scope");
-  const bool always_local = counts_traffic(rule) || rule.count == Count::open_connections;
+  const bool always_local = counts_traffic(rule) || is_concurrent(rule.count);
   rule.scope = given ? given->word<Scope>() : Scope::global;
   if (always_local || !config.redis) {
     if (given && rule.scope != Scope::local) {
@@ -109,17 +166,21 @@ void read_scope(const Fields& fields, Config& config, Rule& rule) {
   }
 }
 
-Ban read_ban(const Value& value) {
+Ban read_ban(const Value& value, Config& config) {
   using namespace std::chrono_literals;
   const Fields fields(value, {"after", "within", "for", "scope"});
-  const auto scope = fields.find("scope");
-  if (scope && !scope->is_word("local") && !scope->is_word("global")) {
-    scope->reject("a ban's scope is local or global");
-  }
-  return {static_cast<uint32_t>(fields.require("after", "20").number(1, 1'000'000'000)),
+  Ban ban{static_cast<uint32_t>(fields.require("after", "20").number(1, 1'000'000'000)),
           fields.require("within", "1min").duration(1ms, max_period),
-          fields.require("for", "10min").duration(1ms, max_duration),
-          scope && scope->is_word("global")};
+          fields.require("for", "10min").duration(1ms, max_duration)};
+  if (const auto v = fields.find("scope"); v && !v->is_word("local")) {
+    if (!v->is_word("global")) v->reject("expected local or global");
+    ban.global = config.redis.has_value();
+    if (!ban.global) {
+      config.remarks.push_back(
+          v->located("without redis this ban is local, so it holds on one host; add redis.url"));
+    }
+  }
+  return ban;
 }
 
 /// Codes, or classes such as 4xx.
@@ -140,58 +201,72 @@ std::vector<uint16_t> read_statuses(const Value& value) {
   return statuses;
 }
 
-void read_consequences(const Fields& fields, Rule& rule) {
-  rule.action = rule.count == Count::requests ? Action::reply : Action::drop;
+void read_consequences(const Fields& fields, Config& config, Rule& rule) {
+  const bool has_requests = rule.count == Count::requests || rule.count == Count::in_flight;
+  rule.action = has_requests ? Action::reply : Action::drop;
   if (const auto v = fields.find("action")) {
     rule.action = v->word<Action>();
     if (counts_traffic(rule) && rule.action != Action::drop)
       v->reject("a packet can only be dropped; use drop");
-    if (rule.count != Count::requests && rule.action == Action::reply) {
+    if (!has_requests && rule.action == Action::reply) {
       v->reject("only a request can be answered; use drop or reset");
     }
   }
   if (const auto v = fields.find("dry_run")) rule.dry_run = v->flag();
-  if (const auto v = fields.find("ban"); v && !v->is_off()) rule.ban = read_ban(*v);
-  if (const auto v = fields.find("charge_on_status")) {
-    if (rule.count != Count::requests) v->fail("only requests have a status; remove it");
-    if (rule.algorithm == Algorithm::leaky_bucket) {
-      v->fail("a leaky bucket spaces requests before their status is known; use another algorithm");
-    }
-    rule.charge_on_status = read_statuses(*v);
+  if (const auto v = fields.find("enforce")) rule.enforce = v->parsed(parse_percentage);
+  if (rule.dry_run || rule.enforce == 0) {
+    rule.dry_run = true;
+    rule.enforce = 0;
   }
+  if (const auto v = fields.find("ban"); v && !v->is_off()) rule.ban = read_ban(*v, config);
+}
+
+void read_charging(const Fields& fields, const Plans& plans, Rule& rule) {
+  const auto statuses = fields.find("charge_on_status");
+  if (!statuses) return forbid(fields, {"reserve"}, "belongs to charge_on_status");
+  if (rule.count != Count::requests) statuses->fail("only requests have a status; remove it");
+  if (uses(rule, plans, Algorithm::leaky_bucket)) {
+    statuses->fail(
+        "a leaky bucket spaces requests before their status is known; use another algorithm");
+  }
+  rule.charge_on_status = read_statuses(*statuses);
+  // Also where the rule is local for want of Redis, so that it behaves the same on one host.
+  const auto scope = fields.find("scope");
+  rule.reserve = rule.scope == Scope::exact || (scope && scope->word<Scope>() == Scope::exact);
+  if (const auto v = fields.find("reserve")) rule.reserve = v->flag();
 }
 
 Rule read_rule(const Value& value, Config& config) {
-  const Fields fields(value, {"name", "count", "match", "except", "key", "missing_key", "limit",
-                              "algorithm", "burst", "queue", "max_delay", "cost", "scope", "action",
-                              "dry_run", "ban", "charge_on_status"});
+  const Fields fields(value, {"name",        "count",  "match",
+                              "except",      "key",    "ignore_case",
+                              "missing_key", "limit",  "algorithm",
+                              "burst",       "queue",  "max_delay",
+                              "cost",        "costs",  "cost_header",
+                              "scope",       "action", "dry_run",
+                              "enforce",     "ban",    "charge_on_status",
+                              "reserve"});
   Rule rule{.name = fields.require("name", "per-client").label(), .line = value.line()};
   if (const auto v = fields.find("count")) rule.count = v->word<Count>();
   read_match_and_except(fields, rule);
   if (const auto v = fields.find("key")) rule.key = read_key(*v, rule.count);
+  if (const auto v = fields.find("ignore_case")) rule.ignore_case = v->flag();
   if (const auto v = fields.find("missing_key")) rule.missing_key = v->word<MissingKey>();
-  read_limit(fields.require("limit", rule.count == Count::open_connections ? "100" : "100/s"),
-             config.plans, rule);
-  read_algorithm(fields, rule);
-  if (rule.limit) {
-    check_against_limit(fields, rule, {.limit = rule.limit});
-  } else {
-    for (const Plan& plan : config.plans.limits) {
-      if (plan.limit) check_against_limit(fields, rule, plan);
-    }
-  }
+  read_limit(fields.require("limit", is_concurrent(rule.count) ? "100" : "100/s"), config.plans,
+             rule);
+  read_arithmetic(fields, config.plans, rule);
+  read_costs(fields, rule);
+  for_each_limit(rule, config.plans, [&](const Limit& limit, std::string_view plan) {
+    check_against_limit(fields, rule, limit, plan);
+  });
   read_scope(fields, config, rule);
-  read_consequences(fields, rule);
-  if (rule.ban && rule.ban->global && !config.redis) {
-    config.remarks.push_back(fields.find("ban")->located(
-        "without redis a global ban holds on this host alone; add redis.url"));
-  }
+  read_consequences(fields, config, rule);
+  read_charging(fields, config.plans, rule);
   return rule;
 }
 
 size_t limits_of(const Rule& rule, const Plans& plans) {
-  const auto is_limited = [](const Plan& plan) { return plan.limit.has_value(); };
-  const size_t own = rule.limit ? 1 : std::ranges::count_if(plans.limits, is_limited);
+  size_t own = 0;
+  for_each_limit(rule, plans, [&](const Limit&, std::string_view) { ++own; });
   return rule.scope == Scope::local ? own : 2 * own;
 }
 

@@ -34,6 +34,9 @@ Endpoint parse_endpoint(std::string_view text, std::optional<uint16_t> default_p
 /// Throws base::BadInput if a Unix socket cannot have this path.
 std::string parse_socket_path(std::string_view path);
 
+/// One limit or a list of them, each a rate or a mapping.
+std::vector<Limit> read_limits(const Value& value, Count count);
+Algorithm read_algorithm(const Value& value, Count count);
 /// A token bucket's capacity, which `rate` must be able to refill.
 void check_refill(const Value& place, uint64_t burst, const Rate& rate);
 

@@ -35,8 +35,8 @@ template <>
 inline constexpr auto spellings<KeyPart::Kind> =
     word_list("ip", "header", "bearer", "cookie", "query", "host", "path", "method", "ja4", "all");
 template <>
-inline constexpr auto spellings<Count> =
-    word_list("requests", "connections", "open_connections", "handshakes", "packets", "bytes");
+inline constexpr auto spellings<Count> = word_list("requests", "connections", "open_connections",
+                                                   "handshakes", "packets", "bytes", "in_flight");
 template <>
 inline constexpr auto spellings<Action> = word_list("reply", "drop", "reset");
 template <>

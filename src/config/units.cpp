@@ -113,6 +113,8 @@ class QuantityReader {
   std::string_view expected_;
 };
 
+bool is_month(std::string_view word) { return is_one_of(word, {"mo", "mon", "month", "months"}); }
+
 std::optional<Duration> time_unit(std::string_view word) {
   if (is_one_of(word, {"us", "usec", "microsecond", "microseconds"})) return 1us;
   if (is_one_of(word, {"ms", "msec", "msecs", "millisecond", "milliseconds"})) return 1ms;
@@ -121,7 +123,7 @@ std::optional<Duration> time_unit(std::string_view word) {
   if (is_one_of(word, {"h", "hr", "hrs", "hour", "hours"})) return 1h;
   if (is_one_of(word, {"d", "day", "days"})) return 24h;
   if (is_one_of(word, {"w", "week", "weeks"})) return 7 * 24h;
-  if (is_one_of(word, {"mo", "month", "months"})) {
+  if (is_month(word)) {
     throw base::BadInput("months differ in length; write days, as in 30d");
   }
   return std::nullopt;
@@ -143,6 +145,12 @@ Duration take_duration(QuantityReader& reader, bool is_period) {
     total += Duration(part.above / part.below);
   } while (!reader.at_end());
   return total;
+}
+
+/// Whether the rest of the text is "month" or "1 month".
+bool is_one_month(QuantityReader reader) {
+  const Fraction months = reader.at_number() ? reader.number() : Fraction{1};
+  return months.above == months.below && is_month(reader.word()) && reader.at_end();
 }
 
 std::optional<uint64_t> multiplier(std::string_view word) {
@@ -195,9 +203,9 @@ Rate checked_rate(Fraction amount, Duration period, Count count) {
   const uint64_t most = count == Count::bytes ? max_bytes_per_second : max_per_second;
   const __uint128_t events = rate.count;
   const auto period_ns = static_cast<__uint128_t>(rate.period.count());
-  if (events * Duration(24h).count() < period_ns || events * std::nano::den > most * period_ns) {
-    throw base::BadInput(fmt::format("a limit is from 1/day to {}",
-                                     count == Count::bytes ? "1Tbit/s" : "100,000,000/s"));
+  if (events * std::nano::den > most * period_ns) {
+    throw base::BadInput(
+        fmt::format("a limit is at most {}", count == Count::bytes ? "1Tbit/s" : "100,000,000/s"));
   }
   if (rate.count > max_count) {
     throw base::BadInput(fmt::format("a limit counts at most {}; shorten the period", max_count));
@@ -230,6 +238,14 @@ Duration parse_duration(std::string_view text) {
   return take_duration(reader, false);
 }
 
+uint32_t parse_percentage(std::string_view text) {
+  QuantityReader reader(text, "a percentage from 0% to 100%, with two decimals at most");
+  const Fraction share = reader.number().times(all_keys / 100);
+  if (!reader.skip('%') || !reader.at_end() || share.below != 1 || share.above > all_keys)
+    reader.refuse();
+  return share.above;
+}
+
 Rate parse_rate(std::string_view text, Count count) {
   QuantityReader reader(text, count == Count::bytes
                                   ? "a rate such as 10MB/s, 512KiB/s or 1Gbit/s"
@@ -249,6 +265,8 @@ Rate parse_rate(std::string_view text, Count count) {
     word = reader.word();
   }
   if (!period && (word.empty() ? reader.skip('/') : at_per())) {
+    if (is_one_month(reader))
+      return {checked_rate(amount, max_period, count).count, max_period, true};
     period = take_duration(reader, true);
   } else if (!period || !word.empty() || !reader.at_end()) {
     reader.refuse();

@@ -39,7 +39,7 @@ void note_if_counted_by_address(const config::Config& config, const std::string&
                                 const std::string& key, const policy::PlanSource& stored_plans,
                                 Json& notes) {
   const auto rule = std::ranges::find(config.rules, rule_name, &config::Rule::name);
-  if (rule == config.rules.end() || rule->limit || rule->key.size() != 1) return;
+  if (rule == config.rules.end() || !rule->limits.empty() || rule->key.size() != 1) return;
   const bool by_address = config.plans.default_plan
                               ? config.plans.count_unknown_by == config::Plans::CountUnknownBy::ip
                               : rule->missing_key == config::MissingKey::ip;

@@ -54,7 +54,8 @@ std::optional<uint16_t> plan_in_store(const Rulebook& book, std::string_view api
 KeyState state_of(const Host& host, const Rulebook& book, const CompiledRule& rule,
                   const Meaning& meaning, uint16_t plan, base::Now now) {
   KeyState state{.rule = rule.settings.name, .key = meaning.reader->describe(meaning.key)};
-  state.limit = rule.by_plan ? book.config->plans.limits[plan].limit : rule.settings.limit;
+  const auto& limits = rule.by_plan ? book.config->plans.limits[plan].limits : rule.settings.limits;
+  if (!limits.empty()) state.limit = limits[0].rate;
   if (rule.by_plan) state.plan = book.config->plans.limits[plan].name;
   if (const limit::Quota* quota = rule.allowances[plan].quota) {
     const limit::Standing standing =

@@ -6,6 +6,7 @@ namespace headgate::policy {
 
 Request::Kind kind_counted(config::Count count) {
   switch (count) {
+    case config::Count::in_flight:
     case config::Count::requests: return Request::Kind::http;
     case config::Count::handshakes: return Request::Kind::handshake;
     case config::Count::connections:

@@ -1,5 +1,6 @@
 #include "plan_book.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "headgate/base/ascii.hpp"
@@ -8,10 +9,14 @@
 namespace headgate::policy {
 namespace {
 
+/// What a key can keep up.
 double per_second(const config::Plan& plan) {
-  if (!plan.limit) return std::numeric_limits<double>::infinity();
-  return static_cast<double>(plan.limit->count) /
-         std::chrono::duration<double>(plan.limit->period).count();
+  double slowest = std::numeric_limits<double>::infinity();
+  for (const config::Limit& limit : plan.limits) {
+    const std::chrono::duration<double> period = limit.rate.period;
+    slowest = std::min(slowest, static_cast<double>(limit.rate.count) / period.count());
+  }
+  return slowest;
 }
 
 }  // namespace

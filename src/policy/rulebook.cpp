@@ -23,16 +23,16 @@ Allowance make_allowance(Rulebook& book, const config::Rule& rule, const config:
   const bool by_bearer = std::any_of(rule.key.begin(), rule.key.end(), [](const auto& part) {
     return part.kind == config::KeyPart::Kind::bearer;
   });
-  const config::Rate rate = plan.limit.value_or(config::Rate{});
+  const config::Rate rate = plan.limits.empty() ? config::Rate{} : plan.limits[0].rate;
   Allowance allowance{nullptr, book.replies.add({rule.name, rate, by_bearer})};
-  if (!plan.limit) return allowance;
+  if (plan.limits.empty()) return allowance;
 
   limit::Spec spec{.rule = base::Hasher(0).text(identity_of(rule)),
                    .algorithm = rule.algorithm,
                    .scope = book.has_store ? scope_in_effect(rule) : config::Scope::local,
                    .open = rule.count == config::Count::open_connections,
                    .count = rate.count,
-                   .burst = rule.burst.value_or(plan.burst.value_or(0)),
+                   .burst = rule.burst.value_or(plan.limits[0].burst.value_or(0)),
                    .queue = rule.queue.value_or(rate.count),
                    .max_delay = rule.max_delay,
                    .cost = rule.cost};
@@ -103,7 +103,7 @@ std::vector<PortUse> port_uses_of(const config::Config& config) {
 CompiledRule::CompiledRule(const config::Rule& rule, const std::string& identity,
                            const base::Hasher& hasher)
     : cost(rule.cost),
-      by_plan(!rule.limit),
+      by_plan(rule.limits.empty()),
       key(rule.key, identity, hasher),
       address_key(std::array{config::KeyPart{}}, identity + "\naddress", hasher),
       settings(rule),
@@ -134,7 +134,7 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
     CompiledRule& rule = rules.emplace_back(settings, identity_of(settings), options.hasher);
     rule.counters = counters[settings.name];
     if (!rule.counters) rule.counters = std::make_unique<RuleCounters[]>(options.workers);
-    const std::vector<config::Plan> own{{.limit = settings.limit}};
+    const std::vector<config::Plan> own{{.limits = settings.limits}};
     for (const config::Plan& plan : rule.by_plan ? config->plans.limits : own) {
       rule.allowances.push_back(make_allowance(*this, settings, plan, buckets));
     }

@@ -57,7 +57,8 @@ rules:
   EXPECT_TRUE(c.tables.connections == 2'000'000 && c.tables.keys == 1000 && c.tables.idle == 5min);
   EXPECT_TRUE(c.inspect.tls.empty() && c.inspect.max_head == 8192);
   EXPECT_EQ(base::to_string(c.deny.at(0)), "198.51.100.0/24");
-  EXPECT_TRUE(c.plans.limits.at(1).burst == 50U && !c.plans.limits.at(2).limit);
+  EXPECT_TRUE(c.plans.limits.at(1).limits.at(0).burst == 50U &&
+              c.plans.limits.at(2).limits.empty());
   EXPECT_EQ(c.response.cors, Texts{"https://app.example"});
   EXPECT_EQ(c.response.body, "${x}");
   const Rule& rule = c.rules.at(0);
@@ -65,7 +66,7 @@ rules:
   EXPECT_EQ(rule.match.host.at(0) + rule.match.method.at(0) + rule.match.path.at(0),
             "*.example.comGET/a/b/*");
   EXPECT_EQ(to_string(rule.key), "header:x-api-key + ip:24/48 + cookie:Sid");
-  EXPECT_TRUE(!rule.limit && rule.except.size() == 2 && rule.ban->length == 10min);
+  EXPECT_TRUE(rule.limits.empty() && rule.except.size() == 2 && rule.ban->length == 10min);
   EXPECT_EQ(rule.charge_on_status.size(), 101U);
 }
 
@@ -113,7 +114,7 @@ TEST(Load, EveryKindOfLineBreakEndsACommentOrTheLastValue) {
 
 TEST(Load, OwnKeysWinOverMergedOnes) {
   const Config c = load_text("rules: [&a {name: a, limit: 7/s}, {<<: *a, name: b}]");
-  EXPECT_EQ(c.rules.at(1).name + to_string(*c.rules.at(1).limit), "b7/s");
+  EXPECT_EQ(c.rules.at(1).name + to_string(c.rules.at(1).limits), "b7/s");
 }
 
 TEST(Load, PathsAreSpelledAsRequestsAre) {

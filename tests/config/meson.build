@@ -5,6 +5,7 @@ test(
     files(
       'check_test.cpp',
       'load_test.cpp',
+      'plans_test.cpp',
       'refusal_test.cpp',
       'sections_test.cpp',
       'units_test.cpp',

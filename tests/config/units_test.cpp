@@ -16,6 +16,10 @@ TEST(Units, RatesAreReadAsPeopleWriteThem) {
                                             {"10 per minute", "10/min"},
                                             {"5/15 minutes", "5/15min"},
                                             {"1 / Day", "1/day"},
+                                            {"1/31d", "1/31d"},
+                                            {"1/month", "1/month"},
+                                            {"1k requests per Month", "1000/month"},
+                                            {"5/1mo", "5/month"},
                                             {"1,000 requests per hour", "1000/h"},
                                             {"100_000_000/s", "100000000/s"},
                                             {"10k/s", "10000/s"},
@@ -42,8 +46,8 @@ TEST(Units, ByteRatesTellBitsFromBytes) {
 
 TEST(Units, UnclearOrImpossibleRatesAreRefused) {
   for (const char* text :
-       {"100", "", "/s", "0/s", "-1/s", "1/0s", "1/0", "1/2d", "100000001/s", "1,5/s", "10/month",
-        "10MB/s", "5/15", "1e99/s", "99999999999999999999/s", "1/s x"}) {
+       {"100", "", "/s", "0/s", "-1/s", "1/0s", "1/0", "1/32d", "0.5/month", "100000001/s", "1,5/s",
+        "10/2months", "10MB/s", "5/15", "1e99/s", "99999999999999999999/s", "1/s x"}) {
     EXPECT_THROW(parse_rate(text), base::BadInput) << text;
   }
 }

@@ -92,7 +92,7 @@ class Dice {
   config::Rule rule(size_t index) {
     config::Rule rule{.name = std::to_string(index),
                       .except = exceptions(),
-                      .limit = config::Rate{1'000'000, 1s}};
+                      .limits = {{{1'000'000, 1s}}}};
     for (size_t n = below(2) * below(4); n > 0; --n) rule.any_of.push_back({match(), exceptions()});
     if (rule.any_of.empty()) rule.match = match();
     return rule;

@@ -13,7 +13,9 @@ constexpr size_t max_values = 2'000'000;  ///< With each alias counted as a copy
 constexpr size_t max_nesting = 16;
 constexpr size_t max_rules = 10'000;
 constexpr size_t max_plans = 1'000;
-/// One for each rule, or for each of its plans. One that hosts share needs a local twin as well.
+constexpr size_t max_list_limits = 8;
+constexpr size_t max_costs = 1'000;  ///< Of one rule.
+/// Of all rules and their plans. One that hosts share needs a local twin as well.
 constexpr size_t max_limits = 65'535;
 constexpr size_t max_workers = 64;
 constexpr size_t max_name_bytes = 64;

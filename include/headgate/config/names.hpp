@@ -23,9 +23,10 @@ std::string_view name(MissingKey missing_key);
 std::string_view name(Algorithm algorithm);
 std::string_view name(Scope scope);
 
-std::string to_string(const Rate& rate);                 ///< 100/s, 5/15min, or a bare number.
-std::string to_string(const KeyPart& part);              ///< ip:24/48, header:x-api-key
-std::string to_string(const std::vector<KeyPart>& key);  ///< Its parts, joined by " + ".
-std::string to_string(const Endpoint& endpoint);         ///< host:6379, [::1]:6379
+std::string to_string(const Rate& rate);                  ///< 100/s, 5/15min, or a bare number.
+std::string to_string(const std::vector<Limit>& limits);  ///< Their rates, joined by " and ".
+std::string to_string(const KeyPart& part);               ///< ip:24/48, header:x-api-key
+std::string to_string(const std::vector<KeyPart>& key);   ///< Its parts, joined by " + ".
+std::string to_string(const Endpoint& endpoint);          ///< host:6379, [::1]:6379
 
 }  // namespace headgate::config
