@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "headgate/net/checksum.hpp"
+#include "headgate/net/envelope.hpp"
 
 namespace headgate::net {
 
@@ -42,6 +43,7 @@ void resize(Packet& packet, uint32_t payload_size, uint8_t flags) {
   packet.transport()[13] = flags;
   base::store<uint16_t>(packet.transport() + 16, 0);
   base::store<uint16_t>(packet.transport() + 16, ~fold(tcp_sum(packet)));
+  if (packet.outer_at != 0) reseal(packet.frame, packet.outer_at, packet.ip_at);
 }
 
 Packet with_payload(const Packet& model, const Frame& frame, std::string_view payload,

@@ -86,7 +86,10 @@ Route route_of(const Packet& packet, Side from) {
     copy_pair<4>(route.addresses.data(), packet.ip() + 12, swap);
   }
   route.ports = std::rotl(load<uint32_t>(packet.transport()), swap ? 16 : 0);
-  route.link_size = packet.ip_at;
+  route.link_size = packet.link_size();
+  if (packet.outer_at != 0) {
+    base::store_be16(&route.link[packet.outer_at - 2], packet.v6 ? 0x86dd : 0x0800);
+  }
   route.v6 = packet.v6;
   return route;
 }

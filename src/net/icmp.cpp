@@ -56,7 +56,7 @@ bool is_neighbour_discovery(const Packet& packet) {
 std::optional<Quote> quote_in(const Packet& packet) {
   const bool v6 = packet.v6;
   if (!leads_to(packet.ip(), v6, v6 ? +IPPROTO_ICMPV6 : +IPPROTO_ICMP) ||
-      packet.ip_at > max_link_bytes) {
+      packet.link_size() > max_link_bytes) {
     return std::nullopt;
   }
   const uint32_t end = std::min(packet.ip_at + packet.ip_size, packet.frame.size);

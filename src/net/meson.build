@@ -3,7 +3,7 @@ net_dep = declare_dependency(
   link_with: static_library(
     'net',
     files(
-      'checksum.cpp', 'edit.cpp', 'forge.cpp', 'icmp.cpp', 'packet.cpp', 'steer.cpp',
+      'checksum.cpp', 'edit.cpp', 'envelope.cpp', 'forge.cpp', 'icmp.cpp', 'packet.cpp', 'steer.cpp',
       'tcp_options.cpp', 'tunnel.cpp',
     ),
     dependencies: base_dep,

@@ -38,7 +38,7 @@ void parse_transport(Packet& packet, uint8_t protocol, uint32_t at, Fragment fra
     packet.kind = Kind::udp;
   } else if (fragment.more) {
     packet.kind = Kind::tcp_fragment;
-  } else if (at + tcp_bytes > end || end != claimed_end || packet.ip_at > max_link_bytes) {
+  } else if (at + tcp_bytes > end || end != claimed_end || packet.link_size() > max_link_bytes) {
     packet.kind = Kind::broken_tcp;
   } else {
     detail::parse_tcp(packet, at, end);
@@ -91,11 +91,18 @@ void parse_ipv6(Packet& packet) {
 
 }  // namespace
 
+void detail::parse_ip(Packet& packet, bool v6) {
+  packet.protocol = IPPROTO_NONE;
+  packet.is_fragment = false;
+  v6 ? parse_ipv6(packet) : parse_ipv4(packet);
+}
+
 void detail::parse_any(Packet& packet) {
   const uint8_t* data = packet.frame.data;
   const uint32_t size = std::min(packet.frame.size, max_header_offset);
   packet.kind = Kind::not_ip;
   packet.vlans = 0;
+  packet.outer_at = 0;
   packet.protocol = IPPROTO_NONE;
   packet.is_fragment = false;
   uint32_t at = ethernet_bytes;

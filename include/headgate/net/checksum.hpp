@@ -41,12 +41,15 @@ inline void adjust_checksum(uint8_t* field, uint16_t change) {
 /// The pseudo-header's protocol and length, for a TCP segment of `size` bytes.
 inline uint64_t length_sum(uint32_t size) { return __builtin_bswap32(size + protocol_tcp); }
 
+inline uint64_t address_sum(const Packet& packet) {
+  return packet.v6 ? sum<32>(packet.ip() + 8) : sum<8>(packet.ip() + 12);
+}
+
 /// Over a TCP packet's pseudo-header, header and payload.
 inline uint64_t tcp_sum(const Packet& packet) {
   const uint32_t size = packet.payload_at - packet.transport_at + packet.payload_size;
-  const uint64_t addresses = packet.v6 ? sum<32>(packet.ip() + 8) : sum<8>(packet.ip() + 12);
   const uint8_t* segment = packet.transport();
-  return addresses + length_sum(size) +
+  return address_sum(packet) + length_sum(size) +
          (size == tcp_bytes ? sum<tcp_bytes>(segment) : sum(segment, size));
 }
 
@@ -57,7 +60,11 @@ inline uint64_t ip_sum(const Packet& packet) {
 }
 
 [[gnu::always_inline]] inline bool checksums_hold(const Packet& packet) {
-  return fold(tcp_sum(packet)) == 0xffff && (packet.v6 || fold(ip_sum(packet)) == 0xffff);
+  // NICs differ in what they make of IP options and extension headers.
+  const bool verified = packet.frame.tcp_checksum_verified &&
+                        packet.transport_at == packet.ip_at + (packet.v6 ? ipv6_bytes : ipv4_bytes);
+  return (verified || fold(tcp_sum(packet)) == 0xffff) &&
+         (packet.v6 || fold(ip_sum(packet)) == 0xffff);
 }
 
 }  // namespace headgate::net

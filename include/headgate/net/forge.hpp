@@ -20,7 +20,7 @@ struct Route {
 };
 static_assert(max_link_bytes <= sizeof Route::link);
 
-/// From a TCP packet whose link header is at most max_link_bytes.
+/// From a TCP packet whose link header is at most max_link_bytes. It leaves out any tunnel.
 Route route_of(const Packet& packet, Side from);
 
 struct Segment {

@@ -41,6 +41,7 @@ struct Packet {
   uint32_t payload_size;
   uint32_t seq;
   uint32_t ack;
+  uint16_t outer_at;  ///< Of the IP header of a balancer's tunnel around it. Otherwise zero.
   uint16_t ip_at;
   uint16_t transport_at;
   uint16_t payload_at;
@@ -59,6 +60,8 @@ struct Packet {
   [[nodiscard]] uint8_t* payload() const { return frame.data + payload_at; }
   [[nodiscard]] std::string_view text() const { return base::as_text({payload(), payload_size}); }
 
+  [[nodiscard]] uint32_t link_size() const { return outer_at != 0 ? outer_at : ip_at; }
+  [[nodiscard]] uint32_t option_bytes() const { return payload_at - transport_at - tcp_bytes; }
   [[nodiscard]] bool has_ports() const { return kind >= Kind::udp; }
   [[nodiscard]] bool has(uint8_t flag) const { return (flags & flag) != 0; }
   /// ACK is set, and no flag that opens, ends or interrupts a stream.
@@ -72,6 +75,9 @@ struct Packet {
 
   [[nodiscard]] base::Address source() const {
     return v6 ? base::Address::v6(ip() + 8) : base::Address::v4(base::load_be32(ip() + 12));
+  }
+  [[nodiscard]] base::Address destination() const {
+    return v6 ? base::Address::v6(ip() + 24) : base::Address::v4(base::load_be32(ip() + 16));
   }
 };
 
@@ -93,6 +99,8 @@ inline void parse_tcp(Packet& packet, uint32_t at, uint32_t end) {
   packet.kind = sound ? Packet::Kind::tcp : Packet::Kind::broken_tcp;
 }
 
+/// From `ip_at` on, where the frame holds a whole fixed header.
+void parse_ip(Packet& packet, bool v6);
 void parse_any(Packet& packet);
 
 }  // namespace detail
@@ -109,6 +117,7 @@ inline void parse(const Frame& frame, Packet& packet) {
     if (ethernet_bytes + ip_size <= frame.size) {
       packet.ip_size = ip_size;
       packet.vlans = 0;
+      packet.outer_at = 0;
       packet.ip_at = ethernet_bytes;
       packet.v6 = false;
       detail::parse_tcp(packet, ethernet_bytes + ipv4_bytes, ethernet_bytes + ip_size);

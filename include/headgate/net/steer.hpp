@@ -26,6 +26,11 @@ inline uint64_t flow_hash(const Packet& packet, Side from, const base::Hasher& h
                       hasher.words(load<uint64_t>(server), load<uint64_t>(server + 8)), protocol);
 }
 
+/// Gives the packet whose addresses and ports name a frame's connection: the inner one of a
+/// balancer's kind of tunnel, or the one that an ICMP error quotes, which turns `from` round.
+/// False if there is none with ports.
+bool steering_packet(const Frame& frame, Side& from, Packet& packet);
+
 /// A hash that both directions of a TCP connection or UDP flow share, and the ICMP errors about
 /// it, to choose its worker by. None for other frames, which any worker may take.
 std::optional<uint64_t> steering_hash(const Frame& frame, Side from, const base::Hasher& hasher);
