@@ -23,14 +23,14 @@ response:
 
 rules:
   - name: api
-    match: {path: /api/*}
+    match: {route: /api/*}
     except: {path: /api/health}
     key: header:X-API-Key
     limit: plan
 
   # Expensive, so never one too many, at the price of a round trip to Redis.
   - name: exports
-    match: {method: POST, path: /api/exports}
+    match: {route: POST /api/exports}
     key: header:X-API-Key
     algorithm: fixed_window
     limit: 25/day
@@ -38,6 +38,6 @@ rules:
 
   # Only failed attempts count.
   - name: bad-logins
-    match: {path: /login}
+    match: {route: /login}
     charge_on_status: [401, 403]
     limit: 5/15min

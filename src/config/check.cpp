@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "headgate/base/ascii.hpp"
 #include "headgate/config/names.hpp"
 #include "headgate/config/pattern.hpp"
 
@@ -51,6 +52,15 @@ bool prefix_covers(const base::Prefix& outer, const base::Prefix& inner) {
   return outer.bits <= inner.bits && outer.contains(inner.address);
 }
 
+/// The fields that match_covers() compares only as wholes.
+Match without_basic_fields(Match match) {
+  match.host = match.method = match.path = match.path_regex = {};
+  match.header = {};
+  match.client = {};
+  match.port = {};
+  return match;
+}
+
 /// Whether `outer` holds wherever `inner` does.
 bool match_covers(const Match& outer, const Match& inner, Effort& effort) {
   const std::vector<std::string> any_host{"*"};
@@ -67,7 +77,10 @@ bool match_covers(const Match& outer, const Match& inner, Effort& effort) {
          field_covers(outer.client, inner.client, effort, prefix_covers) &&
          field_covers(outer.port, inner.port, effort) &&
          (outer.header.empty() ||
-          (!inner.header.empty() && field_covers(inner.header, outer.header, effort, implied)));
+          (!inner.header.empty() && field_covers(inner.header, outer.header, effort, implied))) &&
+         !has_route(outer) &&
+         (without_basic_fields(outer) == Match{} ||
+          without_basic_fields(outer) == without_basic_fields(inner));
 }
 
 bool is_excepted(const Match& match, const std::vector<Match>& exceptions, Effort& effort) {
@@ -154,6 +167,21 @@ std::optional<std::string> other_doubt(const Config& config, const Rule& rule) {
   return std::nullopt;
 }
 
+/// A rule that bans or counts failures is one that somebody will try to get round.
+std::optional<std::string> route_suggestion(const Rule& rule) {
+  if (!rule.ban && rule.charge_on_status.empty()) return std::nullopt;
+  for (const Match* match : matches_of(rule)) {
+    for (const std::string& path : match->path) {
+      if (path == "/*" || path == "*") continue;
+      return fmt::format(
+          "matches the path {0} only as it is spelled, but most frameworks also serve it in "
+          "capitals or with a slash or suffix added; to cover those, write route: {1}{0}",
+          base::printable(path), match->method.size() == 1 ? match->method.front() + ' ' : "");
+    }
+  }
+  return std::nullopt;
+}
+
 std::string describe_ports(const Rule& rule, const Coverage& covered) {
   const bool udp_too = rule.count == Count::packets || rule.count == Count::bytes;
   std::string list;
@@ -192,7 +220,7 @@ std::string describe_rule(const Config& config, const Rule& rule) {
 
 /// Whether keys that have no plan of their own draw on one count for each address.
 bool pools_unknown_keys(const Config& config, const Rule& rule) {
-  const auto is_own = [](const KeyPart& part) { return name(part.kind) == "jwt"; };
+  const auto is_own = [](const KeyPart& part) { return part.kind == KeyPart::Kind::jwt; };
   return rule.limits.empty() && config.plans.default_plan &&
          config.plans.count_unknown_by == Plans::CountUnknownBy::ip &&
          rule.key != std::vector{KeyPart{}} && std::ranges::none_of(rule.key, is_own);
@@ -208,8 +236,7 @@ std::vector<uint16_t> sorted_once(std::vector<uint16_t> ports) {
 std::vector<uint16_t> excepted_ports(const Rule& rule) {
   std::vector<uint16_t> ports;
   for (const Match& m : rule.except) {
-    if (m.host.empty() && m.method.empty() && m.path.empty() && m.path_regex.empty() &&
-        m.header.empty() && m.client.empty()) {
+    if (m == Match{.port = m.port}) {
       ports.insert(ports.end(), m.port.begin(), m.port.end());
     }
   }
@@ -264,6 +291,10 @@ std::vector<std::string> warnings(const Config& config) {
     if (const auto doubt = never ? "can never fire: " + *never : other_doubt(config, rule)) {
       lines.push_back(
           fmt::format("{}:{}: rule \"{}\" {}", config.file, rule.line, rule.name, *doubt));
+    }
+    if (const auto advice = route_suggestion(rule)) {
+      lines.push_back(
+          fmt::format("{}:{}: rule \"{}\" {}", config.file, rule.line, rule.name, *advice));
     }
   }
   const auto counts_open = [](const Rule& rule) { return rule.count == Count::open_connections; };

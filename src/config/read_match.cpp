@@ -37,28 +37,46 @@ std::string parse_method(std::string_view text) {
   return method;
 }
 
+Match::Route parse_route(std::string_view text) {
+  text = base::trim(text);
+  const size_t blank = text.find_first_of(" \t");
+  if (blank == text.npos || text.starts_with('/')) {
+    if (is_token(text) && !text.starts_with('*'))
+      throw base::BadInput("expected a path after the method, as in POST /login");
+    return {"", normalise_path_pattern(text)};
+  }
+  return {parse_method(text.substr(0, blank)),
+          normalise_path_pattern(base::trim(text.substr(blank)))};
+}
+
 std::string parse_header_name(std::string_view text) {
   if (!is_token(text)) throw base::BadInput("expected a header's name, such as X-API-Key");
   return base::to_lower(text);
 }
 
+std::string parse_cookie_name(std::string_view text) {
+  if (!is_token(text)) throw base::BadInput("expected a cookie's name, such as session");
+  return std::string(text);
+}
+
+std::string parse_parameter_name(std::string_view text) {
+  if (text.find_first_of("&=#") != text.npos)
+    throw base::BadInput("expected a parameter's name alone, as in {operation: create}");
+  return std::string(text);
+}
+
 std::string parse_matched_value(std::string_view text) {
-  if (text.find_first_of("\r\n") != text.npos) throw base::BadInput("a header's value is one line");
+  if (text.find_first_of("\r\n") != text.npos) throw base::BadInput("a value is one line");
   return std::string(base::trim(text));
 }
 
-std::vector<Match::Header> read_header_matches(const Value& value) {
-  std::vector<Match::Header> headers;
-  std::set<std::string> names;
-  for (const auto& [header, values] : value.entries()) {
-    headers.push_back(
-        {header.parsed(parse_header_name), read_texts(values.secret(), parse_matched_value)});
-    if (!names.insert(headers.back().name).second) {
-      header.fail("repeated in another letter case; list its values under one name");
-    }
+std::vector<std::string> read_values(const Value& value) {
+  if (value.is_null()) value.fail("has no value; give one, or \"\" for none or an empty one");
+  std::vector<std::string> values;
+  for (const Value& item : not_empty(value.secret()).items()) {
+    values.push_back(item.verbatim().empty() ? "" : item.parsed(parse_matched_value));
   }
-  if (headers.empty()) value.fail("has no value; give one, as in {X-Client: mobile}");
-  return headers;
+  return values;
 }
 
 std::vector<std::string> read_regexes(const Value& value) {
@@ -73,30 +91,82 @@ std::vector<std::string> read_regexes(const Value& value) {
   return regexes;
 }
 
-Match read_match(const Fields& fields, Count count) {
-  for (const std::string_view field : {"host", "method", "path", "path_regex", "header"}) {
-    const bool is_seen = count == Count::requests || count == Count::in_flight ||
-                         (count == Count::handshakes && field == "host");
+using ParseName = std::string (*)(std::string_view);
+using ReadValues = std::vector<std::string> (*)(const Value&);
+
+std::vector<Match::Named> read_named(const Value& value, ParseName parse_name, ReadValues read) {
+  if (!value.is_mapping() || value.entries().empty())
+    value.fail("expected names with values, as in {X-Client: mobile}");
+  std::vector<Match::Named> list;
+  std::set<std::string> names;
+  for (const auto& [key, values] : value.entries()) {
+    list.push_back({key.parsed(parse_name), read(values)});
+    if (!names.insert(list.back().name).second) {
+      key.fail("repeated in another letter case; list its values under one name");
+    }
+  }
+  return list;
+}
+
+const std::initializer_list<std::string_view> match_keys{
+    "host",         "route",  "method",       "path",        "path_regex",   "header",
+    "query",        "cookie", "header_regex", "query_regex", "cookie_regex", "host_regex",
+    "target_regex", "client", "port",         "also",        "except"};
+
+/// Only an entry of a `match` that is a list may have its own `except`.
+Fields match_fields(const Value& value) {
+  Fields fields(value, match_keys);
+  if (const auto v = fields.find("except"))
+    v->fail("unknown key here; put it beside match, or in an entry of a match that is a list");
+  return fields;
+}
+
+void require_seen(const Fields& fields, Count count) {
+  if (count == Count::requests || count == Count::in_flight) return;
+  for (const std::string_view field : match_keys) {
+    const bool is_seen = field == "client" || field == "port" || field == "also" ||
+                         field == "except" ||
+                         (count == Count::handshakes && field.starts_with("host"));
     if (const auto v = fields.find(field); v && !is_seen) {
       v->fail(fmt::format("a rule that counts {} sees no {}; match on {}client or port",
                           name(count), field, count == Count::handshakes ? "host, " : ""));
     }
   }
+}
+
+Match read_match(const Fields& fields, Count count) {
+  require_seen(fields, count);
   Match match;
   if (const auto v = fields.find("host")) match.host = read_texts(*v, normalise_host_pattern);
   if (const auto v = fields.find("method")) match.method = read_texts(*v, parse_method);
   if (const auto v = fields.find("path")) match.path = read_texts(*v, normalise_path_pattern);
+  if (const auto v = fields.find("route")) {
+    for (const Value& item : not_empty(*v).items()) match.route.push_back(item.parsed(parse_route));
+  }
   if (const auto v = fields.find("path_regex")) match.path_regex = read_regexes(*v);
-  if (const auto v = fields.find("header")) match.header = read_header_matches(*v);
+  if (const auto v = fields.find("host_regex")) match.host_regex = read_regexes(*v);
+  if (const auto v = fields.find("target_regex")) match.target_regex = read_regexes(*v);
+
+  const auto named = [&](std::string_view key, ParseName parse_name, ReadValues read) {
+    const auto v = fields.find(key);
+    return v ? read_named(*v, parse_name, read) : std::vector<Match::Named>{};
+  };
+  match.header = named("header", parse_header_name, read_values);
+  match.cookie = named("cookie", parse_cookie_name, read_values);
+  match.query = named("query", parse_parameter_name, read_values);
+  match.header_regex = named("header_regex", parse_header_name, read_regexes);
+  match.cookie_regex = named("cookie_regex", parse_cookie_name, read_regexes);
+  match.query_regex = named("query_regex", parse_parameter_name, read_regexes);
+
   if (const auto v = fields.find("client")) {
     for (const Value& item : not_empty(*v).items()) match.client.push_back(item.prefix());
   }
   if (const auto v = fields.find("port")) match.port = read_port_list(not_empty(*v));
+  if (const auto v = fields.find("also")) {
+    for (const Value& item : not_empty(*v).items())
+      match.also.push_back(read_match(match_fields(item), count));
+  }
   return match;
-}
-
-Fields match_fields(const Value& value) {
-  return {value, {"host", "method", "path", "path_regex", "header", "client", "port"}};
 }
 
 std::vector<Match> read_exceptions(const Value& value, Count count) {
@@ -111,8 +181,7 @@ std::vector<Match> read_exceptions(const Value& value, Count count) {
 
 Alternative read_alternative(const Value& value, Count count) {
   if (value.is_null()) value.fail("has no value; write {} to match everything");
-  const Fields fields(
-      value, {"host", "method", "path", "path_regex", "header", "client", "port", "except"});
+  const Fields fields(value, match_keys);
   Alternative alternative{read_match(fields, count)};
   if (const auto v = fields.find("except")) alternative.except = read_exceptions(*v, count);
   return alternative;
@@ -147,6 +216,10 @@ KeyPart parse_key_part(std::string_view text) {
     if (!is_name || argument.size() > 256)
       throw base::BadInput(fmt::format("expected {}:NAME", word));
     part.name = part.kind == Kind::header ? base::to_lower(argument) : std::string(argument);
+  } else if (part.kind == Kind::jwt) {
+    if (argument.empty() || argument.size() > 256 || !is_printable(argument))
+      throw base::BadInput("expected jwt:CLAIM, as in jwt:sub");
+    part.name = argument;
   } else if (colon != text.npos) {
     if (part.kind != Kind::ip) throw base::BadInput(fmt::format("write {} alone", word));
     parse_prefix_lengths(argument, part);

@@ -33,7 +33,8 @@ inline constexpr auto spellings<Response::Dialect> =
     word_list("ratelimit", "x-ratelimit", "draft-10", "draft-12");
 template <>
 inline constexpr auto spellings<KeyPart::Kind> =
-    word_list("ip", "header", "bearer", "cookie", "query", "host", "path", "method", "ja4", "all");
+    word_list("ip", "header", "bearer", "cookie", "query", "host", "path", "method", "ja4", "all",
+              "basic_user", "jwt");
 template <>
 inline constexpr auto spellings<Count> = word_list("requests", "connections", "open_connections",
                                                    "handshakes", "packets", "bytes", "in_flight");

@@ -4,16 +4,15 @@
 #include <optional>
 #include <string_view>
 
-#include "headgate/http/fields.hpp"
+#include "text.hpp"
 
 namespace headgate::http {
 namespace {
 
-const FieldName forwarded_for_field("x-forwarded-for");
-
+/// A port may be obfuscated, as in ":_a1" (RFC 7239 §6.3).
 bool is_port_suffix(std::string_view text) {
   return text.size() > 1 && text.front() == ':' &&
-         std::all_of(text.begin() + 1, text.end(), base::is_digit);
+         (text[1] == '_' || std::all_of(text.begin() + 1, text.end(), base::is_digit));
 }
 
 std::optional<base::Address> parse_hop(std::string_view text) {
@@ -31,40 +30,87 @@ std::optional<base::Address> parse_hop(std::string_view text) {
   return base::parse_address(text);
 }
 
+bool is_hop_separator(char c) { return c == ',' || is_blank(c); }
+
+/// nginx takes spaces as separators too.
+std::optional<base::Address> take_last_address(std::string_view& hops) {
+  size_t start = hops.size();
+  while (start > 0 && !is_hop_separator(hops[start - 1])) --start;
+  const std::string_view hop = hops.substr(start);
+  hops = hops.substr(0, start);
+  if (const auto v4 = base::parse_ipv4(hop)) return base::Address::v4(*v4);
+  return parse_hop(hop);
+}
+
+/// Takes what follows the last separator outside quotes. It reads from the right, so that a quote
+/// which the client left open cannot swallow what a proxy appended.
+std::string_view take_last_item(std::string_view& text, char separator) {
+  size_t start = text.size();
+  for (bool is_quoted = false; start > 0 && (is_quoted || text[start - 1] != separator); --start) {
+    // An opening quote follows "=", and any other inside a string follows a backslash.
+    const bool is_escaped = is_quoted && start > 1 && text[start - 2] == '\\';
+    if (text[start - 1] == '"' && !is_escaped) is_quoted = !is_quoted;
+  }
+  const std::string_view item = text.substr(start);
+  text = text.substr(0, start - (start > 0 ? 1 : 0));
+  return base::trim(item);
+}
+
+/// The one `for` of the last element (RFC 7239 §4).
+std::optional<base::Address> take_last_element(std::string_view& elements) {
+  std::string_view node;
+  for (std::string_view pairs = take_last_item(elements, ','); !pairs.empty();) {
+    const std::string_view pair = take_last_item(pairs, ';');
+    if (!starts_as(pair, "for=")) continue;
+    if (!node.empty()) return std::nullopt;
+    node = pair.substr(4);
+  }
+  if (node.size() >= 2 && node.front() == '"' && node.back() == '"') {
+    node = node.substr(1, node.size() - 2);
+  }
+  return parse_hop(node);
+}
+
 struct HopWalk {
   std::optional<base::Address> reached;
   bool stopped = false;  ///< At a hop that is untrusted or unreadable.
 };
 
-HopWalk walk_from_right(std::string_view hops, const base::PrefixSet& trusted) {
+[[gnu::noinline]] HopWalk walk_from_right(std::string_view hops, bool is_forwarded,
+                                          const base::PrefixSet& trusted) {
   HopWalk walk;
   while (!walk.stopped) {
-    // nginx takes spaces as separators too.
-    hops = hops.substr(0, hops.find_last_not_of(", \t") + 1);
+    while (!hops.empty() && is_hop_separator(hops.back())) hops.remove_suffix(1);
     if (hops.empty()) break;
-    const size_t start = hops.find_last_of(", \t") + 1;
-    const auto hop = parse_hop(hops.substr(start));
+    const auto hop = is_forwarded ? take_last_element(hops) : take_last_address(hops);
     if (hop) walk.reached = hop;
     walk.stopped = !hop || !trusted.contains(*hop);
-    hops = hops.substr(0, start);
   }
   return walk;
 }
 
 }  // namespace
 
-base::Address forwarded_client(const RequestHead& head, base::Address peer,
-                               const base::PrefixSet& trusted) {
-  if (!trusted.contains(peer)) return peer;
-  // Lines come first to last, so each one's walk overrides those before it unless it runs on into
-  // them and they yield an address.
-  std::optional<base::Address> client;
-  FieldValues lines(head, forwarded_for_field);
+// Lines come first to last, so each one's walk overrides those before it unless it runs on into
+// them and they yield an address.
+[[gnu::flatten]] base::Address ClientHeader::client(const RequestHead& head, base::Address proxy,
+                                                    const base::PrefixSet& trusted) const {
+  base::Address client = proxy;
+  bool is_named = false;
+  FieldValues lines(head, name_);
   while (const auto hops = lines.next()) {
-    const HopWalk walk = walk_from_right(*hops, trusted);
-    if (walk.stopped || !client) client = walk.reached;
+    // The first line wins or loses as a whole, so its one address need not be looked up.
+    const auto only = is_named || is_forwarded_ ? std::nullopt : base::parse_ipv4(*hops);
+    if (only) {
+      client = base::Address::v4(*only);
+      is_named = true;
+    } else if (const HopWalk walk = walk_from_right(*hops, is_forwarded_, trusted);
+               walk.stopped || !is_named) {
+      client = walk.reached.value_or(proxy);
+      is_named = walk.reached.has_value();
+    }
   }
-  return client.value_or(peer);
+  return client;
 }
 
 }  // namespace headgate::http

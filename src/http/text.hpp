@@ -41,6 +41,19 @@ constexpr int hex_value(char c) {
   return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
+/// The size of `path` once its last segment is resolved, if that is "." or "..".
+constexpr size_t without_dot_segment(std::string_view path) {
+  if (path.ends_with("/.")) return path.size() - 1;
+  if (!path.ends_with("/..")) return path.size();
+  return path.size() == 3 ? 1 : path.rfind('/', path.size() - 4) + 1;
+}
+
+constexpr char take_byte(std::string_view& text) {
+  const char first = text.front();
+  text.remove_prefix(1);
+  return first;
+}
+
 /// Takes one byte, or one valid percent escape, off the front of `text`, which is not empty.
 constexpr char take_decoded(std::string_view& text) {
   const char first = text.front();

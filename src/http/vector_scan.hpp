@@ -21,11 +21,14 @@ template <class Vector>
 bool index_lines(std::string_view bytes, FieldIndex& index, uint64_t& notable) {
   bytes = bytes.substr(0, UINT16_MAX);
   size_t count = 0;
+  const char* line = bytes.data();  // The one that the next line end closes.
   const auto add_lines = [&](size_t at, uint64_t ends) {
     for (; ends != 0; ends &= ends - 1) {
       if (count > FieldIndex::capacity) return false;
       const size_t start = at + 1 + std::countr_zero(ends);
-      notable |= static_cast<uint64_t>(contains(RequestFields::initials, bytes[start])) << count;
+      notable |= static_cast<uint64_t>(contains(RequestFields::initials, *line)) << count;
+      index.tags[count] = FieldIndex::tag_of(line);
+      line = &bytes[start];
       index.starts[count++] = start;
     }
     return true;
@@ -47,6 +50,7 @@ bool index_lines(std::string_view bytes, FieldIndex& index, uint64_t& notable) {
     carry = marks.ends >> 62;
     at += Vector::block_bytes;
   }
+  notable >>= 1;  // The request line is no field.
   index.base = bytes.data();
   index.count = count - 1;
   index.end = index.starts[count - 1];

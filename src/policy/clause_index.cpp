@@ -1,8 +1,8 @@
 #include "clause_index.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <map>
+#include <tuple>
+#include <utility>
 
 namespace headgate::policy {
 namespace {
@@ -46,70 +46,57 @@ std::vector<Anchor> anchors_of(const std::vector<std::string>& patterns,
   return anchors;
 }
 
+/// `beyond_path` is what `fields` become where the path's anchor is enough.
+void add_candidates(PathIndex::Entries& entries, const config::Match& match,
+                    const std::vector<std::string>& patterns, uint32_t fields,
+                    uint32_t beyond_path) {
+  const std::vector<Anchor> hosts = anchors_of(match.host, host_anchor);
+  std::vector<Anchor> paths = anchors_of(patterns, path_anchor);
+  if (hosts.size() > 1 && hosts.size() * paths.size() > max_indexed_pairs) {
+    paths = {Anchor{.is_enough = false}};
+  }
+  for (const Anchor& host : hosts) {
+    const uint32_t known = host.is_enough ? Clause::host : 0;
+    for (const Anchor& path : paths) {
+      entries[{host.literal, host.is_partial}].push_back(
+          {path.literal, path.is_partial, (path.is_enough ? beyond_path : fields) & ~known});
+    }
+  }
+}
+
+std::vector<std::string> route_patterns(const config::Match& match, Role role) {
+  std::vector<std::string> patterns;
+  for (const config::Match::Route& route : match.route) {
+    const auto more = role == Role::match ? folded_patterns(route.path) : std::vector{route.path};
+    patterns.insert(patterns.end(), more.begin(), more.end());
+  }
+  return patterns;
+}
+
 }  // namespace
 
-ClauseIndex::ClauseIndex(std::span<const Source> sources, const base::Hasher& hasher,
-                         RegexCollector& regexes)
-    : hasher_(hasher) {
-  std::map<std::pair<std::string, bool>, std::vector<PathTrie::Entry>> by_host;
+ClauseIndex::ClauseIndex(std::span<const Source> sources, Role role, const base::Hasher& hasher,
+                         RegexSet& regexes) {
+  PathIndex::Entries paths;
+  PathIndex::Entries routes;
   for (const Source& source : sources) {
     const config::Match& match = *source.match;
-    const uint32_t group = match.path_regex.empty() ? 0 : regexes.groups++;
-    for (const auto& text : match.path_regex)
-      regexes.patterns.push_back({text, source.place, group});
-
-    const uint32_t clause = clauses_.size() << 8;
-    const Clause::Fields fields = clauses_.emplace_back(match, group).fields();
-    if ((fields & (Clause::host | Clause::path | Clause::regex)) == Clause::regex) {
-      by_regex_[group] = clause | (fields & ~Clause::regex);
-      continue;
-    }
-    const std::vector<Anchor> hosts = anchors_of(match.host, host_anchor);
-    std::vector<Anchor> paths = anchors_of(match.path, path_anchor);
-    if (hosts.size() > 1 && hosts.size() * paths.size() > max_indexed_pairs) {
-      paths = {Anchor{.is_enough = false}};
-    }
-    for (const Anchor& host : hosts) {
-      for (const Anchor& path : paths) {
-        const unsigned known =
-            (host.is_enough ? Clause::host : 0) | (path.is_enough ? Clause::path : 0);
-        by_host[{host.literal, host.is_partial}].push_back(
-            {path.literal, path.is_partial, clause | (fields & ~known)});
-      }
+    const Candidate index = clauses_.size() << Clause::field_bits;
+    const Clause& clause = clauses_.emplace_back(match, role, regexes, source.place);
+    const Candidate whole = index | clause.fields();
+    if (match.path.empty() && !match.route.empty()) {
+      add_candidates(role == Role::match ? routes : paths, match, route_patterns(match, role),
+                     whole, (whole & ~Clause::route) | clause.route_beyond_path());
+    } else if (match.host.empty() && match.path.empty() && !match.path_regex.empty()) {
+      by_regex_[clause.path_regexes().id] = whole & ~Clause::path_regex;
+      regex_input_ = clause.path_regexes().input;
+    } else {
+      add_candidates(paths, match, match.path, whole, whole & ~Clause::path);
     }
   }
-
-  if (auto any = by_host.extract({"", true})) any_host_ = paths_.add(std::move(any.mapped()));
-  if (!by_host.empty()) hosts_.resize(std::bit_ceil(by_host.size() * 4));
-  for (auto& [host, entries] : by_host) {
-    add_host(host.first, host.second ? host_suffix : whole_host, paths_.add(std::move(entries)));
-  }
-}
-
-void ClauseIndex::add_host(std::string_view name, HostKind kind, uint32_t root) {
-  const uint64_t hash = hasher_.text(name, kind);
-  size_t at = base::reduce(hash, hosts_.size());
-  while (hosts_[at].root != 0) at = (at + 1) % hosts_.size();
-  hosts_[at] = {hash, root};
-
-  const auto size = std::lower_bound(suffix_sizes_.begin(), suffix_sizes_.end(), name.size());
-  if (kind == host_suffix && (size == suffix_sizes_.end() || *size != name.size())) {
-    suffix_sizes_.insert(size, name.size());
-  }
-}
-
-[[gnu::noinline, gnu::flatten]] uint32_t ClauseIndex::find_sole_by_host(
-    std::string_view host, std::string_view path) const {
-  uint32_t sole = PathTrie::none;
-  for_each_root(host,
-                [&](uint32_t root) { sole = PathTrie::join(sole, paths_.find_sole(root, path)); });
-  return sole;
-}
-
-bool ClauseIndex::any_holds(const Subject& subject) const {
-  bool found = false;
-  find(subject, [&](uint32_t) { found = true; });
-  return found;
+  has_routes_or_regexes_ = !routes.empty() || !by_regex_.empty();
+  by_path_ = PathIndex(std::move(paths), hasher);
+  by_route_ = PathIndex(std::move(routes), hasher);
 }
 
 }  // namespace headgate::policy

@@ -48,7 +48,7 @@ class AttemptKeys final : public KeyNames {
     const Case& c = *attempt.of;
     const KeyReader& reader = attempt.rule->reader(attempt.hit.basis);
     const Subject subject = c.selector.subject_of(c.request, c.prepared.client);
-    return reader.describe(reader.copy(subject, c.selector.value_buffer()));
+    return reader.describe(reader.copy(subject, 0));
   }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,22 +13,22 @@ class Glob {
  public:
   explicit Glob(std::string_view pattern);
 
-  [[nodiscard]] bool matches(std::string_view text) const;
+  [[nodiscard]] bool matches(std::string_view text) const {
+    return has_star_ ? matches_around_stars(text) : text == first_;
+  }
+  [[nodiscard]] bool is_empty() const { return !has_star_ && first_.empty(); }
 
  private:
-  /// The text between two stars, with its Knuth-Morris-Pratt table.
-  struct Piece {
-    std::string text;
-    std::vector<uint32_t> border;
-  };
-
-  /// Drops the text up to the end of the piece's first occurrence. False if there is none.
-  static bool skip_past(const Piece& piece, std::string_view& text);
+  [[nodiscard]] bool matches_around_stars(std::string_view text) const;
 
   bool has_star_;
   std::string first_;
   std::string last_;
-  std::vector<Piece> middle_;
+  std::vector<std::string> middle_;  // The texts between two stars.
 };
+
+inline bool any_matches(std::span<const Glob> globs, std::string_view text) {
+  return std::ranges::any_of(globs, [&](const Glob& glob) { return glob.matches(text); });
+}
 
 }  // namespace headgate::policy

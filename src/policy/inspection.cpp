@@ -58,8 +58,8 @@ KeyState state_of(const Host& host, const Rulebook& book, const CompiledRule& ru
   if (!limits.empty()) state.limit = limits[0].rate;
   if (rule.by_plan) state.plan = book.config->plans.limits[plan].name;
   if (const limit::Quota* quota = rule.allowances[plan].quota) {
-    const limit::Standing standing =
-        host.buckets.standing(*quota, meaning.reader->hash(meaning.key), now);
+    const limit::Standing standing = host.buckets.standing(
+        *quota, meaning.reader->hash(meaning.key) ^ rule.salts[meaning.reader != &rule.key], now);
     state.remaining = standing.remaining;
     state.reset = standing.reset;
     state.retry_after = standing.wait;
@@ -74,7 +74,7 @@ RuleFinding finding_of(const Host& host, const Rulebook& book, Selector& selecto
   Hit hit{};
   selector.read_key(index, subject, hit);
   if (hit.basis == Hit::Basis::plan_unknown) {
-    const std::string_view api_key = rule.key.plan_key(subject, selector.value_buffer());
+    const std::string_view api_key = rule.key.plan_key(subject, 0);
     selector.assign_plan(plan_in_store(book, api_key, plans), subject.client, hit);
   }
   RuleFinding finding{.dry_run = rule.settings.dry_run,
@@ -86,7 +86,7 @@ RuleFinding finding_of(const Host& host, const Rulebook& book, Selector& selecto
     return finding;
   }
   const KeyReader& reader = rule.reader(hit.basis);
-  const Meaning meaning{&reader, reader.copy(subject, selector.value_buffer())};
+  const Meaning meaning{&reader, reader.copy(subject, 0)};
   finding.state = state_of(host, book, rule, meaning, hit.plan, now);
   if (!finding.state.limit) finding.outcome = RuleFinding::Outcome::unlimited;
   if (finding.state.retry_after > base::Duration{}) finding.outcome = RuleFinding::Outcome::refuses;
@@ -122,8 +122,10 @@ KeyState Policy::show(std::string_view rule_name, std::string_view key, base::No
 
 void Policy::clear(std::string_view rule, std::string_view key, base::Now /*now*/) {
   const std::shared_ptr<const Rulebook> book = host_->share_book();
-  for (const Meaning& meaning : meanings_of(rule_named(*book, rule), key)) {
-    host_->buckets.clear(meaning.reader->hash(meaning.key));
+  const CompiledRule& named = rule_named(*book, rule);
+  for (const Meaning& meaning : meanings_of(named, key)) {
+    host_->buckets.clear(meaning.reader->hash(meaning.key) ^
+                         named.salts[meaning.reader != &named.key]);
   }
   host_->notify_workers();
 }
@@ -138,7 +140,8 @@ std::vector<limit::Name> Policy::shared_names(std::string_view rule_name,
       });
   std::vector<limit::Name> names;
   for (const Meaning& meaning : meanings_of(rule, key)) {
-    if (is_shared) names.push_back(meaning.reader->name(meaning.key));
+    if (is_shared)
+      names.push_back(meaning.reader->name(meaning.key, rule.seeds[meaning.reader != &rule.key]));
   }
   return names;
 }
@@ -147,22 +150,18 @@ Explanation Policy::explain(const Request& request, base::Now now, const PlanSou
   const std::shared_ptr<const Rulebook> book = host_->share_book();
   Selector selector(*book);
   Explanation explanation;
-  explanation.client =
-      book->trusted.contains(request.peer) ? selector.client_behind_proxy(request) : request.peer;
-  const Subject subject = selector.subject_of(request, explanation.client);
+  const Subject& subject = selector.reader.read(request);
+  explanation.client = subject.client.without_nat64();
   explanation.path = subject.path;
-  explanation.exempt = host_->access.is_exempt(explanation.client, now.mono);
+  explanation.exempt = host_->access.is_exempt(subject.client, now.mono);
   explanation.block = host_->access.block(request.peer, now.mono).block;
   if (explanation.block == Block::none) {
-    explanation.block = host_->access.block(explanation.client, now.mono).block;
+    explanation.block = host_->access.block(subject.client, now.mono).block;
   }
   if (explanation.block != Block::none) explanation.verdict = Verdict::refuse;
   if (explanation.exempt) return explanation;
 
-  std::map<uint32_t, bool> applies;
-  book->matchers[static_cast<size_t>(request.kind)].find(
-      subject, [&](uint32_t rule, bool excepted) { applies[rule] |= !excepted; });
-  for (const auto& [index, is_applied] : applies) {
+  for (const auto& [index, is_applied] : selector.reader.match_with_excepted(subject)) {
     const config::Rule& rule = book->rules[index].settings;
     const RuleFinding& finding = explanation.rules.emplace_back(
         is_applied ? finding_of(*host_, *book, selector, subject, index, now, plans)

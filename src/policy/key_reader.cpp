@@ -1,14 +1,10 @@
 #include "key_reader.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
-#include <array>
+#include <charconv>
 
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/sha256.hpp"
-#include "headgate/http/credentials.hpp"
-#include "headgate/http/target.hpp"
 #include "headgate/limit/quota.hpp"
 
 namespace headgate::policy {
@@ -16,11 +12,19 @@ namespace {
 
 using KeyKind = config::KeyPart::Kind;
 
-constexpr std::string_view everyone = "all";
-
-bool is_credential(KeyKind kind) {
+/// Some services take an API key as the user's name, so that is one too.
+bool is_secret(KeyKind kind) {
   return kind == KeyKind::header || kind == KeyKind::bearer || kind == KeyKind::cookie ||
-         kind == KeyKind::query;
+         kind == KeyKind::query || kind == KeyKind::basic_user;
+}
+
+bool is_credential(const config::KeyPart& part) {
+  return is_secret(part.kind) || part.kind == KeyKind::jwt;
+}
+
+bool has_route(const config::Rule& rule) {
+  return config::has_route(rule.match) ||
+         std::ranges::any_of(rule.any_of, config::has_route, &config::Alternative::match);
 }
 
 // Names are stored in Redis, so how they are made must not change. Each part's value is hashed
@@ -37,138 +41,195 @@ limit::Name chain_name(const limit::Name& name, std::string_view value) {
   return limit::name_of(base::as_text({bytes.data(), end}));
 }
 
-std::array<uint8_t, 16> wire_form(base::Address address) {
-  std::array<uint8_t, 16> wire{};
-  base::store_be64(wire.data(), address.high);
-  base::store_be64(wire.data() + 8, address.low);
-  return wire;
+std::string_view text_of(const ValueReader& part, const Subject& subject, KeyVariant variant) {
+  KeyVariant choices = 0;
+  return part.read(subject, variant, choices).text;
 }
 
-std::string_view spell_address(base::Address address, std::span<char> buffer) {
-  const auto wire = wire_form(address);
-  return address.is_v4() ? inet_ntop(AF_INET, &wire[12], buffer.data(), buffer.size())
-                         : inet_ntop(AF_INET6, wire.data(), buffer.data(), buffer.size());
-}
+/// Writes a key for people to read, as far as there is room.
+class KeySpeller {
+ public:
+  /// The most that a part takes, besides four bytes for each of its own.
+  static constexpr size_t part_overhead = 20;
+
+  explicit KeySpeller(std::span<char> out) : out_(out) {}
+
+  void add(const config::KeyPart& part, std::string_view text, bool is_v4) {
+    if (size_ > 0) put(",");
+    if (is_secret(part.kind)) {
+      put("sha256:");
+      const base::Sha256 digest = base::sha256(text);
+      for (const uint8_t byte : std::span(digest).first(6)) put_hex(byte);
+      return;
+    }
+    for (const char& c : text.substr(0, out_.size())) {
+      const bool is_printable = c >= ' ' && c <= '~';
+      put(is_printable ? std::string_view(&c, 1) : "\\x");
+      if (!is_printable) put_hex(c);
+    }
+    const unsigned bits = is_v4 ? part.v4_bits : part.v6_bits;
+    if (part.kind != KeyKind::ip || bits == (is_v4 ? 32 : 128)) return;
+    std::array<char, 4> length{'/'};
+    put({length.data(), std::to_chars(&length[1], length.data() + length.size(), bits).ptr});
+  }
+
+  [[nodiscard]] std::string_view text() const { return {out_.data(), size_}; }
+
+ private:
+  void put(std::string_view text) { size_ += text.copy(out_.data() + size_, out_.size() - size_); }
+  void put_hex(uint8_t byte) {
+    constexpr std::string_view digits = "0123456789abcdef";
+    put(digits.substr(byte >> 4, 1));
+    put(digits.substr(byte & 15, 1));
+  }
+
+  std::span<char> out_;
+  size_t size_ = 0;
+};
 
 }  // namespace
 
-KeyReader::KeyReader(std::span<const config::KeyPart> parts, std::string_view identity,
-                     const base::Hasher& hasher)
-    : seed_(hasher.text(identity)), hasher_(hasher), name_seed_(limit::name_of(identity)) {
-  for (const config::KeyPart& part : parts) {
-    const http::FieldName field(part.kind == Kind::header ? part.name : "-");
-    parts_.push_back({part.kind, part.v4_bits, part.v6_bits, field, part.name});
+KeyReader::KeyReader(RuleIndex& index, const config::Rule& rule)
+    : hasher_(&index.hasher()), by_plan_(rule.limits.empty()) {
+  for (const config::KeyPart& part : rule.key) {
+    parts_.emplace_back(index, part, ValueReader::Folding{rule.ignore_case, has_route(rule)});
   }
-  const auto credential = std::find_if(parts.begin(), parts.end(),
-                                       [](const auto& part) { return is_credential(part.kind); });
-  if (credential != parts.end()) plan_part_ = credential - parts.begin();
+  const auto credential = std::ranges::find_if(rule.key, is_credential);
+  if (credential != rule.key.end()) plan_part_ = credential - rule.key.begin();
+  is_verified_ = rule.key[plan_part_].kind == Kind::jwt;
 }
 
-std::string_view KeyReader::text_of(const Part& part, const Subject& subject,
-                                    std::span<char> buffer) {
-  switch (part.kind) {
-    case Kind::ip: return spell_address(subject.client.network(part.v4_bits, part.v6_bits), buffer);
-    case Kind::header: return http::find_field(*subject.head, part.field);
-    case Kind::bearer: return http::bearer_token(*subject.head);
-    case Kind::cookie: return http::cookie(*subject.head, part.name, buffer);
-    case Kind::query: return http::query_parameter(*subject.head, part.name, buffer);
-    case Kind::host: return subject.host;
-    case Kind::path: return subject.path;
-    case Kind::method: return subject.head->method;
-    case Kind::ja4: return subject.ja4;
-    case Kind::all: break;
+KeyReader KeyReader::of_address(RuleIndex& index) { return {index, config::Rule{}}; }
+
+[[gnu::noinline]] Key KeyReader::read_compound(const Subject& subject, Key key,
+                                               Key::Variant& choices) const {
+  bool is_missing = false;
+  bool is_pending = false;
+  for (const ValueReader& part : parts_) {
+    if (part.kind() == Kind::ip) {
+      key.hash = hash_network(part.network_of(subject.client), key.hash);
+      continue;
+    }
+    const ValueReader::Value value = part.read(subject, key.variant, choices);
+    is_pending |= value.pending;
+    is_missing |= value.text.empty() && !value.pending;
+    key.hash = hasher_->text(value.text, key.hash);
   }
-  return everyone;
+  if (is_missing || is_pending) {
+    return {.variant = key.variant,
+            .status = is_missing ? Key::Status::missing : Key::Status::pending};
+  }
+  if (by_plan_) key.plan_id = hash_plan_key(subject, key.variant);
+  return key;
 }
 
-limit::Name KeyReader::name(const Subject& subject, std::span<char> buffer) const {
-  limit::Name name = name_seed_;
-  for (const Part& part : parts_) {
-    const auto network = wire_form(subject.client.network(part.v4_bits, part.v6_bits));
+std::span<const Key> KeyReader::read_variants(const Subject& subject, Key::Variant choices,
+                                              std::array<Key, max_keys>& keys) const {
+  size_t count = 0;
+  for (Key::Variant variant = 0; variant <= choices; ++variant) {
+    if ((variant & ~choices) != 0) continue;
+    Key::Variant again = 0;
+    const Key key = read_variant(subject, variant, again);
+    const auto is_same = [&](const Key& other) {
+      return other.status == key.status && other.hash == key.hash;
+    };
+    if (std::ranges::none_of(std::span(keys).first(count), is_same)) keys[count++] = key;
+  }
+  return std::span(keys).first(count);
+}
+
+[[gnu::noinline]] uint64_t KeyReader::hash_plan_key(const Subject& subject,
+                                                    Key::Variant variant) const {
+  return hasher_->text(plan_key(subject, variant));
+}
+
+std::string_view KeyReader::plan_key(const Subject& subject, Key::Variant variant) const {
+  return text_of(parts_[plan_part_], subject, variant);
+}
+
+limit::Name KeyReader::name(const Subject& subject, Key::Variant variant,
+                            const limit::Name& seed) const {
+  limit::Name name = seed;
+  for (const ValueReader& part : parts_) {
+    const auto network = wire_form(part.network_of(subject.client));
     name = chain_name(
-        name, part.kind == Kind::ip ? base::as_text(network) : text_of(part, subject, buffer));
+        name, part.kind() == Kind::ip ? base::as_text(network) : text_of(part, subject, variant));
   }
   return name;
 }
 
-std::string_view KeyReader::plan_key(const Subject& subject, std::span<char> buffer) const {
-  return text_of(parts_[plan_part_], subject, buffer);
+std::string_view KeyReader::spell(const Subject& subject, Key::Variant variant,
+                                  std::span<char> out) const {
+  KeySpeller speller(out);
+  for (const ValueReader& part : parts_) {
+    speller.add(part.part(), text_of(part, subject, variant), subject.client.network().is_v4());
+  }
+  return speller.text();
 }
 
 bool KeyReader::has_address() const {
-  return std::any_of(parts_.begin(), parts_.end(),
-                     [](const Part& part) { return part.kind == Kind::ip; });
+  return std::ranges::find(parts_, Kind::ip, &ValueReader::kind) != parts_.end();
 }
 
-TypedKey KeyReader::copy(const Subject& subject, std::span<char> buffer) const {
+TypedKey KeyReader::copy(const Subject& subject, Key::Variant variant) const {
   TypedKey key;
-  for (const Part& part : parts_) {
-    key.parts.push_back({std::string(text_of(part, subject, buffer)),
-                         subject.client.network(part.v4_bits, part.v6_bits)});
+  for (const ValueReader& part : parts_) {
+    key.parts.push_back(
+        {std::string(text_of(part, subject, variant)), part.network_of(subject.client)});
   }
   return key;
 }
 
 std::optional<TypedKey> KeyReader::parse(std::string_view text) const {
   TypedKey key;
-  for (const Part& part : parts_) {
+  for (const ValueReader& part : parts_) {
     const size_t comma =
         &part == &parts_.back() ? text.size() : std::min(text.find(','), text.size());
     std::string_view word = base::trim(text.substr(0, comma));
     text.remove_prefix(std::min(comma + 1, text.size()));
-    if (word.empty() && part.kind != Kind::all) return std::nullopt;
-
-    TypedKey::Part value{std::string(word)};
-    std::string buffer(word.size(), '\0');
-    if (part.kind == Kind::ip) {
-      if (word.starts_with("ip:")) word.remove_prefix(3);
-      const std::optional<base::Prefix> prefix = base::parse_prefix(word);
-      if (!prefix) return std::nullopt;
-      value.network = prefix->address.network(part.v4_bits, part.v6_bits);
-      value.text = base::to_string(value.network);
+    if (word.empty() && part.kind() != Kind::all) return std::nullopt;
+    if (part.kind() != Kind::ip) {
+      key.parts.push_back({part.parse(word)});
+      continue;
     }
-    if (part.kind == Kind::host) value.text = base::to_lower(http::host_of_authority(word));
-    if (part.kind == Kind::path) value.text = http::resolve_path(word, buffer);
-    if (part.kind == Kind::all) value.text = everyone;
-    key.parts.push_back(value);
+    if (word.starts_with("ip:")) word.remove_prefix(3);
+    const std::optional<base::Prefix> prefix = base::parse_prefix(word);
+    if (!prefix) return std::nullopt;
+    const base::Address network = part.network_of(prefix->address);
+    key.parts.push_back({base::to_string(network), network});
   }
   return key;
 }
 
 std::string KeyReader::describe(const TypedKey& key) const {
-  std::string text;
-  for (size_t index = 0; index < parts_.size(); ++index) {
-    const Part& part = parts_[index];
-    const TypedKey::Part& value = key.parts[index];
-    if (index > 0) text += ',';
-    if (is_credential(part.kind)) {
-      text += "sha256:" + base::to_hex(base::sha256(value.text)).substr(0, 12);
-      continue;
-    }
-    text += base::printable(value.text);
-    const bool is_v4 = value.network.is_v4();
-    const unsigned bits = is_v4 ? part.v4_bits : part.v6_bits;
-    if (part.kind == Kind::ip && bits != (is_v4 ? 32 : 128)) text += '/' + std::to_string(bits);
+  size_t room = 0;
+  for (const TypedKey::Part& part : key.parts) {
+    room += 4 * part.text.size() + KeySpeller::part_overhead;
   }
-  return text;
+  std::string buffer(room, '\0');
+  KeySpeller speller(buffer);
+  for (size_t index = 0; index < parts_.size(); ++index) {
+    speller.add(parts_[index].part(), key.parts[index].text, key.parts[index].network.is_v4());
+  }
+  return std::string(speller.text());
 }
 
 uint64_t KeyReader::hash(const TypedKey& key) const {
-  uint64_t hash = seed_;
+  uint64_t hash = 0;
   for (size_t index = 0; index < parts_.size(); ++index) {
     const TypedKey::Part& value = key.parts[index];
-    hash = parts_[index].kind == Kind::ip ? mix_network(value.network, hash)
-                                          : hasher_.text(value.text, hash);
+    hash = parts_[index].kind() == Kind::ip ? hash_network(value.network, hash)
+                                            : hasher_->text(value.text, hash);
   }
   return hash;
 }
 
-limit::Name KeyReader::name(const TypedKey& key) const {
-  limit::Name name = name_seed_;
+limit::Name KeyReader::name(const TypedKey& key, const limit::Name& seed) const {
+  limit::Name name = seed;
   for (size_t index = 0; index < parts_.size(); ++index) {
     const TypedKey::Part& value = key.parts[index];
     const auto network = wire_form(value.network);
-    name = chain_name(name, parts_[index].kind == Kind::ip ? base::as_text(network) : value.text);
+    name = chain_name(name, parts_[index].kind() == Kind::ip ? base::as_text(network) : value.text);
   }
   return name;
 }

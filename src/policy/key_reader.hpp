@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -7,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "clause.hpp"
 #include "headgate/base/hash.hpp"
 #include "headgate/limit/store.hpp"
+#include "value_reader.hpp"
 
 namespace headgate::policy {
 
@@ -22,83 +23,108 @@ struct TypedKey {
   std::vector<Part> parts;
 };
 
-/// Reads a rule's key from a request. Every `buffer` must hold the request's head.
+/// A request's key for one rule.
+struct Key {
+  using Variant = KeyVariant;
+  enum class Status : uint8_t {
+    present,
+    missing,
+    pending,  ///< It is in a token that has yet to be verified.
+  };
+
+  uint64_t hash = 0;     ///< Of the values alone, so it is the same for rules with the same key.
+  uint64_t plan_id = 0;  ///< Hasher::text() of plan_key(), if the rule's limit is by plan.
+  Variant variant = 0;
+  Status status = Status::present;
+  bool verified = false;  ///< plan_key() is a claim of a verified token.
+};
+
+/// Reads a rule's key from a request.
 class KeyReader {
  public:
-  /// Keys of readers with the same `identity` share their counts, across reloads and hosts.
-  KeyReader(std::span<const config::KeyPart> parts, std::string_view identity,
-            const base::Hasher& hasher);
+  static constexpr size_t max_keys = ValueReader::max_variants;
 
-  /// The key's place in the host's table. False if a part is missing.
-  bool hash(const Subject& subject, std::span<char> buffer, uint64_t& hash) const {
-    hash = seed_;
-    for (const Part& part : parts_) {
-      if (part.kind == Kind::ip) {
-        hash = mix_network(subject.client.network(part.v4_bits, part.v6_bits), hash);
-        continue;
-      }
-      const std::string_view text = part.kind == Kind::header
-                                        ? http::find_field(*subject.head, part.field)
-                                        : text_of(part, subject, buffer);
-      if (text.empty()) return false;
-      hash = hasher_.text(text, hash);
+  KeyReader(RuleIndex& index, const config::Rule& rule);
+  /// For the client's address, where that stands in for a missing key.
+  static KeyReader of_address(RuleIndex& index);
+
+  /// Visits the request's Key. If a part is sent twice, it visits each key that a backend may
+  /// take, and so at most one that is missing.
+  template <class Visit>
+  void read(const Subject& subject, Visit visit) const {
+    Key::Variant choices = 0;
+    const Key key = read_variant(subject, 0, choices);
+    if (choices == 0) [[likely]] {
+      visit(key);
+    } else {
+      visit_variants(subject, choices, visit);
     }
-    return true;
   }
 
-  /// The same, for a key whose only part is the address.
+  /// Key::hash, for a key whose only part is the address.
   [[nodiscard]] uint64_t hash(base::Address client) const {
-    return mix_network(client.network(parts_[0].v4_bits, parts_[0].v6_bits), seed_);
+    return hash_network(parts_[0].network_of(client), 0);
   }
 
-  /// The key's name in the fleet's store.
-  [[nodiscard]] limit::Name name(const Subject& subject, std::span<char> buffer) const;
+  /// The key's name in the fleet's store. `seed` is limit::name_of() the limit's identity.
+  [[nodiscard]] limit::Name name(const Subject& subject, Key::Variant variant,
+                                 const limit::Name& seed) const;
   /// What plans are assigned to: the first part that is a credential, or else the first.
-  [[nodiscard]] std::string_view plan_key(const Subject& subject, std::span<char> buffer) const;
+  [[nodiscard]] std::string_view plan_key(const Subject& subject, Key::Variant variant) const;
+  /// As describe(), cut to fit `out`.
+  std::string_view spell(const Subject& subject, Key::Variant variant, std::span<char> out) const;
 
   [[nodiscard]] bool has_address() const;
-  /// Null unless the key is one header.
-  [[nodiscard]] const http::FieldName* sole_header() const {
-    return is_only(Kind::header) ? &parts_[0].field : nullptr;
-  }
-  [[nodiscard]] bool is_client_address() const {
-    return is_only(Kind::ip) && parts_[0].v4_bits == 32 && parts_[0].v6_bits == 64;
-  }
-  /// The state from which the parts are hashed.
-  [[nodiscard]] uint64_t seed() const { return seed_; }
 
   // These allocate.
-  [[nodiscard]] TypedKey copy(const Subject& subject, std::span<char> buffer) const;
+  [[nodiscard]] TypedKey copy(const Subject& subject, Key::Variant variant) const;
   [[nodiscard]] std::optional<TypedKey> parse(std::string_view text) const;
+  /// Printable, with the parts joined by commas, and a secret as the start of its SHA-256.
   [[nodiscard]] std::string describe(const TypedKey& key) const;
   [[nodiscard]] uint64_t hash(const TypedKey& key) const;
-  [[nodiscard]] limit::Name name(const TypedKey& key) const;
+  [[nodiscard]] limit::Name name(const TypedKey& key, const limit::Name& seed) const;
   [[nodiscard]] std::string plan_key(const TypedKey& key) const;
 
  private:
   using Kind = config::KeyPart::Kind;
 
-  struct Part {
-    Kind kind;
-    uint8_t v4_bits;
-    uint8_t v6_bits;
-    http::FieldName field;
-    std::string name;
-  };
-
-  [[nodiscard]] bool is_only(Kind kind) const {
-    return parts_.size() == 1 && parts_[0].kind == kind;
+  Key read_variant(const Subject& subject, Key::Variant variant, Key::Variant& choices) const {
+    Key key{.variant = variant, .verified = is_verified_};
+    if (parts_.size() != 1) return read_compound(subject, key, choices);
+    const ValueReader& part = parts_[0];
+    if (part.kind() == Kind::ip) {
+      key.hash = hash(subject.client);
+      if (by_plan_) key.plan_id = hash_plan_key(subject, variant);
+      return key;
+    }
+    const ValueReader::Value value = part.read(subject, variant, choices);
+    if (value.text.empty()) [[unlikely]]
+      return {.variant = variant,
+              .status = value.pending ? Key::Status::pending : Key::Status::missing};
+    key.hash = key.plan_id = hasher_->text(value.text);
+    return key;
   }
-  [[nodiscard]] uint64_t mix_network(base::Address network, uint64_t hash) const {
-    return hasher_.words(network.high, network.low, hash);
-  }
-  static std::string_view text_of(const Part& part, const Subject& subject, std::span<char> buffer);
 
-  uint64_t seed_;
-  base::Hasher hasher_;
-  std::vector<Part> parts_;
-  size_t plan_part_ = 0;
-  limit::Name name_seed_;
+  template <class Visit>
+  [[gnu::noinline]] void visit_variants(const Subject& subject, Key::Variant choices,
+                                        Visit visit) const {
+    std::array<Key, max_keys> keys;
+    for (const Key& key : read_variants(subject, choices, keys)) visit(key);
+  }
+
+  [[nodiscard]] uint64_t hash_network(base::Address network, uint64_t state) const {
+    return hasher_->words(network.high, network.low, state);
+  }
+  Key read_compound(const Subject& subject, Key key, Key::Variant& choices) const;
+  std::span<const Key> read_variants(const Subject& subject, Key::Variant choices,
+                                     std::array<Key, max_keys>& keys) const;
+  [[nodiscard]] uint64_t hash_plan_key(const Subject& subject, Key::Variant variant) const;
+
+  const base::Hasher* hasher_;
+  std::vector<ValueReader> parts_;
+  uint8_t plan_part_ = 0;
+  bool by_plan_;
+  bool is_verified_ = false;
 };
 
 }  // namespace headgate::policy

@@ -6,15 +6,13 @@ namespace headgate::policy {
 
 Request::Kind kind_counted(config::Count count) {
   switch (count) {
-    case config::Count::in_flight:
-    case config::Count::requests: return Request::Kind::http;
     case config::Count::handshakes: return Request::Kind::handshake;
     case config::Count::connections:
     case config::Count::open_connections: return Request::Kind::connection;
     case config::Count::packets:
-    case config::Count::bytes: break;
+    case config::Count::bytes: return Request::Kind::packet;
+    default: return Request::Kind::http;
   }
-  return Request::Kind::packet;
 }
 
 std::string place_of(const config::Config& config, const config::Rule& rule) {
@@ -23,7 +21,7 @@ std::string place_of(const config::Config& config, const config::Rule& rule) {
 }
 
 Matcher::Matcher(const config::Config& config, Request::Kind kind, const base::Hasher& hasher,
-                 RegexCollector& regexes) {
+                 RegexSet& regexes) {
   std::vector<ClauseIndex::Source> sources;
   for (uint32_t index = 0; index < config.rules.size(); ++index) {
     const config::Rule& rule = config.rules[index];
@@ -35,25 +33,37 @@ Matcher::Matcher(const config::Config& config, Request::Kind kind, const base::H
       std::vector<ClauseIndex::Source> list;
       list.reserve(except.size());
       for (const config::Match& match : except) list.push_back({&match, place});
-      exceptions_.emplace_back(list, hasher, regexes);
+      exceptions_.emplace_back(list, Role::exception, hasher, regexes);
       return exceptions_.size() - 1;
     };
     const uint32_t rule_except = add_exceptions(rule.except);
-    const auto add_way = [&](const config::Match& match, uint32_t own_except) {
+    const auto add = [&](const config::Match& match, uint32_t own_except) {
       sources.push_back({&match, place});
-      ways_.push_back({index, rule_except, own_except, rule_except + own_except != 0});
+      alternatives_.push_back({index, rule_except, own_except, rule_except + own_except != 0,
+                               config::has_route(match)});
     };
 
-    if (rule.any_of.empty()) add_way(rule.match, 0);
-    for (const config::Alternative& one : rule.any_of)
-      add_way(one.match, add_exceptions(one.except));
+    if (rule.any_of.empty()) add(rule.match, 0);
+    for (const config::Alternative& one : rule.any_of) add(one.match, add_exceptions(one.except));
   }
-  index_ = ClauseIndex(sources, hasher, regexes);
+  index_ = ClauseIndex(sources, Role::match, hasher, regexes);
 }
 
-bool Matcher::is_excepted(const Way& way, const Subject& subject) const {
-  return exceptions_[way.rule_except].any_holds(subject) ||
-         exceptions_[way.own_except].any_holds(subject);
+[[gnu::noinline]] bool Matcher::is_excepted(const Alternative& one, const Subject& subject) const {
+  // A framework may send "/public/..;/admin" to either folder, so no path excepts it from a route.
+  if (one.has_route && subject.routes().has_dot_segments()) [[unlikely]] {
+    Subject pathless = subject;
+    pathless.path = {};
+    return is_reading_excepted(one, pathless);
+  }
+  return is_reading_excepted(one, subject) &&
+         (subject.other_reading == nullptr || is_reading_excepted(one, *subject.other_reading));
+}
+
+[[gnu::noinline, gnu::flatten]] bool Matcher::is_reading_excepted(const Alternative& one,
+                                                                  const Subject& reading) const {
+  return (one.rule_except != 0 && exceptions_[one.rule_except].any_holds(reading)) ||
+         (one.own_except != 0 && exceptions_[one.own_except].any_holds(reading));
 }
 
 }  // namespace headgate::policy

@@ -20,39 +20,35 @@ class Matcher {
  public:
   Matcher() = default;
   Matcher(const config::Config& config, Request::Kind kind, const base::Hasher& hasher,
-          RegexCollector& regexes);
+          RegexSet& regexes);
 
   /// Visits (index in `Config::rules`, whether an `except` holds) for each way in which a rule's
   /// `match` holds, in any order. A rule applies if any of its visits is not excepted.
   template <class Visit>
   void find(const Subject& subject, Visit visit) const {
-    index_.find(subject, [&](uint32_t clause) {
-      const Way& way = ways_[clause];
-      visit(way.rule, way.has_exceptions && is_excepted(way, subject));
-    });
-  }
-
-  /// The one rule that applies, or PathTrie::none or PathTrie::several, as
-  /// ClauseIndex::find_sole().
-  [[nodiscard]] uint32_t find_sole(std::string_view host, std::string_view path) const {
-    const uint32_t clause = index_.find_sole(host, path);
-    if (clause >= PathTrie::several) return clause;
-    return ways_[clause].has_exceptions ? PathTrie::several : ways_[clause].rule;
+    for (const Subject* reading = &subject; reading != nullptr; reading = reading->other_reading) {
+      index_.find(*reading, [&](uint32_t clause) {
+        const Alternative& one = alternatives_[clause];
+        visit(one.rule, one.has_exceptions && is_excepted(one, subject));
+      });
+    }
   }
 
  private:
-  /// A rule's `match`, or one of its alternatives.
-  struct Way {
+  /// A rule's `match`, or one entry of it.
+  struct Alternative {
     uint32_t rule = 0;
-    uint32_t rule_except = 0;  // Both index `exceptions_`, whose first is empty.
+    uint32_t rule_except = 0;  // Both index `exceptions_`. Zero: there is none.
     uint32_t own_except = 0;
     bool has_exceptions = false;
+    bool has_route = false;
   };
 
-  [[nodiscard]] bool is_excepted(const Way& way, const Subject& subject) const;
+  [[nodiscard]] bool is_excepted(const Alternative& one, const Subject& subject) const;
+  [[nodiscard]] bool is_reading_excepted(const Alternative& one, const Subject& reading) const;
 
   ClauseIndex index_;
-  std::vector<Way> ways_;
+  std::vector<Alternative> alternatives_;
   std::vector<ClauseIndex> exceptions_{1};
 };
 

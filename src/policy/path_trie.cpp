@@ -11,7 +11,7 @@ uint32_t PathTrie::add(std::vector<Entry> entries) {
   });
   const size_t root_link = children_.size();
   children_.push_back(0);
-  std::vector<Subtree> pending{{entries, 0, root_link, none}};
+  std::vector<Subtree> pending{{entries, 0, root_link}};
   while (!pending.empty()) {
     const Subtree subtree = pending.back();
     pending.pop_back();
@@ -32,13 +32,9 @@ void PathTrie::add_node(const Subtree& subtree, std::vector<Subtree>& pending) {
 
   const size_t depth = subtree.depth + node.size;
   node.values = node.prefix_end = values_.size();
-  node.sole = node.sole_if_whole = subtree.sole_above;
   for (; !rest.empty() && rest.front().literal.size() == depth; rest = rest.subspan(1)) {
     values_.push_back(rest.front().value);
-    node.sole_if_whole = join(node.sole_if_whole, rest.front().value);
-    if (!rest.front().is_prefix) continue;
-    ++node.prefix_end;
-    node.sole = node.sole_if_whole;
+    if (rest.front().is_prefix) ++node.prefix_end;
   }
   node.exact_end = values_.size();
 
@@ -55,8 +51,7 @@ void PathTrie::add_node(const Subtree& subtree, std::vector<Subtree>& pending) {
     const uint8_t byte = next_byte(rest.front());
     size_t count = 1;
     while (count < rest.size() && next_byte(rest[count]) == byte) ++count;
-    pending.push_back(
-        {rest.first(count), depth, size_t{node.children} + byte - node.first_byte, node.sole});
+    pending.push_back({rest.first(count), depth, size_t{node.children} + byte - node.first_byte});
     rest = rest.subspan(count);
   }
   children_[subtree.link] = nodes_.size();

@@ -30,36 +30,11 @@ class PathTrie {
     uint32_t value = 0;
   };
 
-  /// What find_sole() gives in place of a value.
-  static constexpr uint32_t none = ~0U;
-  static constexpr uint32_t several = ~0U - 1;
-  static constexpr uint32_t join(uint32_t a, uint32_t b) {
-    return a == none ? b : b == none ? a : several;
-  }
-
   /// Builds one more trie, of at least one entry, and returns its root. No root is zero.
   uint32_t add(std::vector<Entry> entries);
 
   template <class Visit>
   void find(uint32_t root, std::string_view path, Visit visit) const {
-    walk(root, path, [&](const Node& node, bool is_whole) {
-      const uint32_t end = is_whole ? node.exact_end : node.prefix_end;
-      for (uint32_t value = node.values; value != end; ++value) visit(values_[value]);
-    });
-  }
-
-  /// The only value that find() would visit.
-  [[nodiscard]] uint32_t find_sole(uint32_t root, std::string_view path) const {
-    uint32_t sole = none;
-    walk(root, path, [&](const Node& node, bool is_whole) {
-      sole = is_whole ? node.sole_if_whole : node.sole;
-    });
-    return sole;
-  }
-
- private:
-  template <class Visit>
-  void walk(uint32_t root, std::string_view path, Visit visit) const {
     const char* at = path.data();
     size_t left = path.size();
     for (uint32_t index = root; index != 0;) {
@@ -67,14 +42,16 @@ class PathTrie {
       if (left < node.size || (leading_word(at, left) & node.mask) != node.label) return;
       at += node.size;
       left -= node.size;
-      if (left == 0) return visit(node, true);
-      visit(node, false);
+      const uint32_t end = left == 0 ? node.exact_end : node.prefix_end;
+      for (uint32_t value = node.values; value != end; ++value) visit(values_[value]);
+      if (left == 0) return;
       const uint32_t branch = uint32_t{static_cast<uint8_t>(*at)} - node.first_byte;
       if (branch >= node.branches) return;
       index = children_[node.children + branch];
     }
   }
 
+ private:
   struct Node {
     uint64_t label = 0;  // Up to eight bytes, with the one that chose this node.
     uint64_t mask = 0;
@@ -82,8 +59,6 @@ class PathTrie {
     uint32_t prefix_end = 0;
     uint32_t exact_end = 0;
     uint32_t children = 0;  // One for each byte from `first_byte` on; zero where there is none.
-    uint32_t sole = none;   // Of this node and those above it.
-    uint32_t sole_if_whole = none;
     uint16_t branches = 0;
     uint8_t first_byte = 0;
     uint8_t size = 0;
@@ -94,7 +69,6 @@ class PathTrie {
     std::span<const Entry> entries;
     size_t depth;
     size_t link;
-    uint32_t sole_above;
   };
 
   void add_node(const Subtree& subtree, std::vector<Subtree>& pending);

@@ -14,38 +14,6 @@ limit::Name name_of_only_hit(const void* context) {
 
 }  // namespace
 
-bool Worker::prepare_plainly(const Request& request, Prepared& prepared) {
-  if (request.kind != Request::Kind::http) return false;
-  const http::RequestHead& head = *request.head;
-  if (!head.path_is_normal || !head.host_is_lower) return false;
-  if (is_trusted_proxy(request.peer) || access_->is_exempt(request.peer, due_)) return false;
-  prepared.client = request.peer;
-  prepared.behind_proxy = false;
-
-  const uint32_t index =
-      book_->matchers[static_cast<size_t>(Request::Kind::http)].find_sole(head.host, head.path);
-  if (index >= PathTrie::several) {
-    prepared.count = 0;
-    return index == PathTrie::none;
-  }
-  const PlainRule& rule = book_->plain_rules[index];
-  if (!rule.has_plain_key) return false;
-  Hit& hit = prepared.hits[0];
-  if (rule.header != nullptr) {
-    const std::string_view key = http::find_field(head, *rule.header);
-    if (key.empty()) return false;
-    hit.bucket = hasher_.text(key, rule.seed);
-  } else {
-    const base::Address network = request.peer.network();
-    hit.bucket = hasher_.words(network.high, network.low, rule.seed);
-  }
-  hit.rule = index;
-  hit.plan = 0;
-  hit.basis = Hit::Basis::key;
-  prepared.count = 1;
-  return true;
-}
-
 bool Worker::is_plain(const Prepared& prepared) const {
   if (!is_plain_ || (prepared.behind_proxy && blocks_anyone())) return false;
   if (prepared.count != 1) return prepared.count == 0;
@@ -91,7 +59,7 @@ bool Worker::admit_at_once(const Request& request, const Prepared& prepared, bas
   auto& self = static_cast<Worker&>(*this);
   const std::span<Prepared> all(prepared, requests.size());
   for (const Request& request : requests) {
-    if (!self.prepare_plainly(request, *prepared)) self.prepare_fully(request, *prepared);
+    self.prepare_fully(request, *prepared);
     ++prepared;
   }
   // A prefetch waits for its page walk. Side by side, several walks run at once.

@@ -48,29 +48,22 @@ Allowance make_allowance(Rulebook& book, const config::Rule& rule, const config:
 }
 
 std::vector<PlainRule> plain_rules_of(const std::vector<CompiledRule>& rules) {
-  std::map<std::string_view, const http::FieldName*> headers;
   std::vector<PlainRule> plain;
   plain.reserve(rules.size());
   for (const CompiledRule& rule : rules) {
     const config::Rule& settings = rule.settings;
-    const http::FieldName* header = rule.key.sole_header();
-    if (header != nullptr) header = headers.try_emplace(header->text(), header).first->second;
     const Allowance allowance = rule.allowances.front();
     const bool may_hold = !rule.by_plan && (allowance.quota->spec.scope == config::Scope::exact ||
                                             settings.algorithm == config::Algorithm::leaky_bucket);
     const bool has_ticket =
         settings.count == config::Count::open_connections || !settings.charge_on_status.empty();
-    plain.push_back(
-        {.seed = rule.key.seed(),
-         .header = header,
-         .allowance = allowance,
-         .counters = rule.counters.get(),
-         .cost = rule.cost,
-         .has_plain_key = !rule.by_plan && (header != nullptr || rule.key.is_client_address()),
-         .is_plain = !rule.by_plan && !settings.dry_run && !may_hold && !has_ticket &&
-                     settings.count != config::Count::bytes,
-         .bans = settings.ban.has_value(),
-         .action = settings.action});
+    plain.push_back({.allowance = allowance,
+                     .counters = rule.counters.get(),
+                     .cost = rule.cost,
+                     .is_plain = !rule.by_plan && !settings.dry_run && !may_hold && !has_ticket &&
+                                 settings.count != config::Count::bytes,
+                     .bans = settings.ban.has_value(),
+                     .action = settings.action});
   }
   return plain;
 }
@@ -100,14 +93,15 @@ std::vector<PortUse> port_uses_of(const config::Config& config) {
 
 }  // namespace
 
-CompiledRule::CompiledRule(const config::Rule& rule, const std::string& identity,
-                           const base::Hasher& hasher)
+CompiledRule::CompiledRule(const config::Rule& rule, const std::string& identity, RuleIndex& index)
     : cost(rule.cost),
       by_plan(rule.limits.empty()),
-      key(rule.key, identity, hasher),
-      address_key(std::array{config::KeyPart{}}, identity + "\naddress", hasher),
+      salts{index.hasher().text(identity), index.hasher().text(identity + "\naddress")},
+      seeds{limit::name_of(identity), limit::name_of(identity + "\naddress")},
+      key(index, rule),
+      address_key(KeyReader::of_address(index)),
       settings(rule),
-      id(hasher.text(rule.name)) {}
+      id(index.hasher().text(rule.name)) {}
 
 Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit::Host& buckets,
                    const Rulebook* earlier)
@@ -115,15 +109,10 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
       generation(earlier != nullptr ? earlier->generation + 1 : 1),
       has_store(config->redis && !options.stand_alone),
       trusted(config->trusted_proxies),
+      index(*config, options.hasher),
       plans(*config, options.hasher),
       replies(*config),
       port_uses(port_uses_of(*config)) {
-  RegexCollector collected;
-  for (size_t kind = 0; kind < matchers.size(); ++kind) {
-    matchers[kind] = Matcher(*config, static_cast<Request::Kind>(kind), options.hasher, collected);
-  }
-  regexes = RegexSet(collected.patterns, collected.groups);
-
   std::map<std::string_view, std::shared_ptr<RuleCounters[]>> counters;
   if (earlier != nullptr) {
     charging_statuses = earlier->charging_statuses;
@@ -131,7 +120,7 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
   }
   rules.reserve(config->rules.size());
   for (const config::Rule& settings : config->rules) {
-    CompiledRule& rule = rules.emplace_back(settings, identity_of(settings), options.hasher);
+    CompiledRule& rule = rules.emplace_back(settings, identity_of(settings), index);
     rule.counters = counters[settings.name];
     if (!rule.counters) rule.counters = std::make_unique<RuleCounters[]>(options.workers);
     const std::vector<config::Plan> own{{.limits = settings.limits}};
@@ -140,6 +129,7 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
     }
     if (settings.ban) banning_rules[rule.id] = &rule;
   }
+  index.finish();
   plain_rules = plain_rules_of(rules);
   if (earlier != nullptr) replies.inherit(earlier->replies);
 }

@@ -31,7 +31,7 @@ struct Allowance {
 };
 
 struct CompiledRule {
-  CompiledRule(const config::Rule& rule, const std::string& identity, const base::Hasher& hasher);
+  CompiledRule(const config::Rule& rule, const std::string& identity, RuleIndex& index);
 
   [[nodiscard]] const KeyReader& reader(Hit::Basis basis) const {
     return basis == Hit::Basis::address ? address_key : key;
@@ -42,6 +42,8 @@ struct CompiledRule {
   uint32_t cost;
   bool by_plan;
 
+  std::array<uint64_t, 2> salts;  ///< Both are for the key, and then for the address.
+  std::array<limit::Name, 2> seeds;
   KeyReader key;
   KeyReader address_key;
   const config::Rule& settings;
@@ -50,13 +52,9 @@ struct CompiledRule {
 
 /// All that the common request reads of a rule, in one cache line.
 struct alignas(64) PlainRule {
-  uint64_t seed = 0;
-  /// The key; null for the client's address. Rules with the same header share it.
-  const http::FieldName* header = nullptr;
   Allowance allowance;
   RuleCounters* counters = nullptr;
   uint32_t cost = 0;
-  bool has_plain_key = false;  ///< One header, or the address.
   /// It has one limit and a fixed cost, is enforced, holds no request and needs no ticket.
   bool is_plain = false;
   bool bans = false;
@@ -77,8 +75,7 @@ struct Rulebook {
   base::PrefixSet trusted;
   std::vector<CompiledRule> rules;
   std::vector<PlainRule> plain_rules;  ///< One for each of `rules`.
-  std::array<Matcher, 4> matchers;     ///< By Request::Kind.
-  RegexSet regexes;
+  RuleIndex index;
   PlanBook plans;
   Replies replies;
   std::vector<PortUse> port_uses;

@@ -1,43 +1,16 @@
 #include "selector.hpp"
 
-#include "headgate/http/forwarded.hpp"
-
 namespace headgate::policy {
 
-Selector::Selector(const Rulebook& book)
-    : book_(book),
-
-      found_(book.rules.size()),
-      found_in_turn_(book.rules.size()),
-      regexes_(book.regexes) {
-  size_buffers(config::Inspect::max_head_limit);
-}
-
-void Selector::size_buffers(size_t bytes) {
-  buffers_ = std::make_unique_for_overwrite<char[]>(buffer_count * bytes);
-  buffer_bytes_ = bytes;
-}
-
-base::Address Selector::client_behind_proxy(const Request& request) const {
-  const base::Address hop = request.proxied != nullptr ? *request.proxied : request.peer;
-  if (request.kind != Request::Kind::http) return hop;
-  return http::forwarded_client(*request.head, hop, book_.trusted);
-}
+Selector::Selector(const Rulebook& book) : reader(book.index), book_(book) {}
 
 limit::Name Selector::name_of(const Request& request, base::Address client, const Hit& hit) {
   const Subject subject = subject_of(request, client);
-  return book_.rules[hit.rule].reader(hit.basis).name(subject, value_buffer());
-}
-
-void Selector::read_hello(const tls::ClientHello& hello, Subject& subject) {
-  std::string_view name = hello.server_name();
-  if (name.ends_with('.')) name.remove_suffix(1);
-  subject.host = http::copy_in_lower_case(name, buffer(host_buffer));
-  subject.ja4 = hello.ja4();
+  return book_.rules[hit.rule].reader(hit.basis).name(
+      subject, 0, book_.rules[hit.rule].seeds[hit.basis == Hit::Basis::address]);
 }
 
 void Selector::find_plan(const Subject& subject, Hit& hit) {
-  hit.plan_key = book_.plans.id_of(book_.rules[hit.rule].key.plan_key(subject, value_buffer()));
   const std::optional<uint16_t> plan = book_.plans.in_file(hit.plan_key);
   hit.basis = Hit::Basis::plan_unknown;
   if (plan || !book_.has_store) assign_plan(plan, subject.client, hit);
@@ -63,7 +36,7 @@ void Selector::lack_key(base::Address client, Hit& hit) {
 
 void Selector::count_by_address(base::Address client, Hit& hit) {
   hit.basis = Hit::Basis::address;
-  hit.bucket = book_.rules[hit.rule].address_key.hash(client);
+  hit.bucket = book_.rules[hit.rule].address_key.hash(client) ^ book_.rules[hit.rule].salts[1];
 }
 
 }  // namespace headgate::policy

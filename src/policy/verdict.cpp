@@ -125,8 +125,7 @@ PlanCache::Reading Worker::read_plan(const Case& c, const Hit& hit) {
   // A resumed request asks nothing, so a key that was evicted meanwhile cannot wait for ever.
   if (!reading.should_ask || c.is_resumed) return reading;
   const Subject subject = c.selector.subject_of(c.request, c.prepared.client);
-  const std::string_view api_key =
-      book_->rules[hit.rule].key.plan_key(subject, c.selector.value_buffer());
+  const std::string_view api_key = book_->rules[hit.rule].key.plan_key(subject, 0);
   const base::Address network = c.prepared.client.network();
   const uint64_t client = hasher_.words(network.high, network.low);
   if (!plans_.ask(hit.plan_key, api_key, client, c.now.mono)) return reading;

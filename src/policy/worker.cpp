@@ -72,7 +72,7 @@ uint64_t Worker::random() { return hasher_.words(++random_state_, index_); }
 size_t Worker::find_hits(const Request& request, const Prepared& prepared, std::span<Hit> hits) {
   Selector& selector = desk_->selector;
   const Subject subject = selector.subject_of(request, prepared.client);
-  const std::span<const uint32_t> rules = selector.match(request.kind, subject);
+  const std::span<const uint32_t> rules = selector.reader.match(subject);
   if (rules.size() > hits.size()) [[unlikely]]
     return rules.size();
 
@@ -94,7 +94,7 @@ size_t Worker::find_hits(const Request& request, const Prepared& prepared, std::
 [[gnu::noinline]] void Worker::prepare_fully(const Request& request, Prepared& prepared) {
   prepared.behind_proxy = is_trusted_proxy(request.peer);
   prepared.client =
-      prepared.behind_proxy ? desk_->selector.client_behind_proxy(request) : request.peer;
+      prepared.behind_proxy ? desk_->selector.reader.read(request).client : request.peer;
   prepared.count =
       access_->is_exempt(prepared.client, due_) ? 0 : find_hits(request, prepared, prepared.hits);
 }

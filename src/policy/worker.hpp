@@ -81,7 +81,6 @@ class Worker final : public Decider {
   uint64_t random();
 
   // plain_path.cpp
-  bool prepare_plainly(const Request& request, Prepared& prepared);
   [[nodiscard]] bool is_plain(const Prepared& prepared) const;
   bool admit_at_once(const Request& request, const Prepared& prepared, base::Now now);
   void decide_plainly(const Request& request, const Prepared& prepared, base::Now now,

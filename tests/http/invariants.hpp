@@ -12,7 +12,9 @@
 #include "headgate/http/fields.hpp"
 #include "headgate/http/head_end.hpp"
 #include "headgate/http/proxy_protocol.hpp"
+#include "headgate/http/route.hpp"
 #include "headgate/http/scan_form.hpp"
+#include "headgate/http/sent_values.hpp"
 #include "headgate/http/target.hpp"
 
 // What must hold for any input, for the seeded tests and the fuzzers alike. Each check returns the
@@ -59,10 +61,14 @@ inline std::vector<std::string_view> field_lines(const FieldIndex& index) {
   return lines;
 }
 
+inline std::vector<uint8_t> field_tags(const FieldIndex& index) {
+  return {&index.tags[1], &index.tags[1] + index.count};
+}
+
 inline auto meaning(const RequestHead& h) {
   return std::tuple(h.method, h.target, h.path, h.host, h.body, h.size, h.is_head, h.is_connect,
                     h.wants_upgrade, h.expects_continue, h.keeps_alive, h.path_is_normal,
-                    h.host_is_lower, field_lines(h.fields));
+                    h.host_is_lower, field_lines(h.fields), field_tags(h.fields));
 }
 
 inline auto meaning(const ResponseHead& h) {
@@ -92,6 +98,30 @@ std::string_view check_scans(Scanner scan, HeadEnd head_end, std::string_view by
   return {};
 }
 
+inline std::string_view check_routes(std::string_view path) {
+  std::vector<char> scratch(RoutePaths::scratch_factor * path.size());
+  RoutePaths routes;
+  routes.read(path, scratch);
+  for (const std::string_view folded : routes.all()) {
+    if (folded != base::to_lower(folded) || folded.find_first_of(";\\") != folded.npos ||
+        folded.find("//") != folded.npos) {
+      return "a route's path is folded";
+    }
+  }
+  return routes.all().empty() ? "a request has a route" : "";
+}
+
+inline std::string_view check_values(const RequestHead& head, std::span<char> buffer) {
+  size_t total = 0;
+  for (const auto place : {ValueName::Place::cookie, ValueName::Place::query}) {
+    const ValueName name(place, "id");
+    name.each(head, [&](const SentValue& sent) { total += name.decode(sent.text, buffer).size(); });
+  }
+  const std::string_view authorization = find_field(head, FieldName("authorization"));
+  total += bearer_token(authorization).size() + basic_user(authorization, buffer).size();
+  return total < head.size ? "" : "values come from the head";
+}
+
 inline std::string_view check_request(std::string_view bytes, size_t step) {
   const auto scan = [](ScanForm form, std::string_view text, RequestHead& head) {
     return scan_request(form, text, head);
@@ -107,10 +137,11 @@ inline std::string_view check_request(std::string_view bytes, size_t step) {
     return "a resolved path has no dot segment or repeated slash";
   }
   if (normal_host(head, buffer) != base::to_lower(head.host)) return "a host is in lower case";
-  const size_t longest =
-      std::max({cookie(head, "id", buffer).size(), query_parameter(head, "id", buffer).size(),
-                bearer_token(head).size()});
-  return longest < head.size ? "" : "values come from the head";
+  if (resolve_path_as_sent(head.path, buffer) != path && !has_two_readings(head.path)) {
+    return "only an escaped slash or dot gives a second reading";
+  }
+  const std::string_view broken_route = check_routes(head.path);
+  return broken_route.empty() ? check_values(head, buffer) : broken_route;
 }
 
 inline std::string_view check_response(std::string_view bytes, bool answers_head, size_t step) {

@@ -24,6 +24,16 @@ class Lookup : public testing::Test {
     return head_;
   }
 
+  /// Each value and a bar, after "~" if its name is spelled loosely and "!" if it has no "=".
+  std::string values(const RequestHead& head, const ValueName& name) {
+    std::string text;
+    name.each(head, [&](const SentValue& sent) {
+      text.append(sent.is_exact ? "" : "~").append(sent.is_bare ? "!" : "");
+      text.append(name.decode(sent.text, buffer)).append("|");
+    });
+    return text;
+  }
+
   std::vector<char> buffer = std::vector<char>(1024);
 
  private:
@@ -110,33 +120,98 @@ TEST_F(Lookup, BearerSpellingsGiveOneToken) {
                                          {"Bearer ", ""},
                                          {"Bearerk1", ""},
                                          {"Basic k1", ""}}) {
-    EXPECT_EQ(bearer_token(get("/", "authorization: " + value)), token) << value;
+    EXPECT_EQ(bearer_token(base::trim(value)), token) << value;
   }
 }
 
-TEST_F(Lookup, CookieSpellingsGiveOneValue) {
-  for (const char* value : {"id=k+1", "a=b;id = k+1 ;c=d", "id=\"k+1\"", "id=%6b%2B1", "ID=k+1",
-                            "ID=decoy; id=k+1; id=later", "a=b\r\nCookie: id=k+1", "a=b, id=k+1",
-                            "a=b,id=decoy; id=k+1", "xid=1; id; id=k+1"}) {
-    EXPECT_EQ(cookie(get("/", std::string("Cookie: ") + value), "id", buffer), "k+1") << value;
+TEST_F(Lookup, BasicSpellingsGiveOneUser) {
+  // "ann:pw", "ann:p", "a?>:x", "ann" and ":pw".
+  for (const auto& [value, user] : Rows{{"Basic YW5uOnB3", "ann"},
+                                        {"basic  YW5uOnA=", "ann"},
+                                        {"BASIC YW5uOnA", "ann"},
+                                        {"Basic YW.5u~OnB3", "ann"},
+                                        {"Basic YT8+Ong=", "a?>"},
+                                        {"Basic YT8-Ong", "a?>"},
+                                        {"Basic YW5u", ""},
+                                        {"Basic OnB3", ""},
+                                        {"Bearer YW5uOnB3", ""},
+                                        {"Basic", ""}}) {
+    EXPECT_EQ(basic_user(value, buffer), user) << value;
   }
-  EXPECT_EQ(cookie(get("/", "Cookie: a=id=1; ids=2"), "id", buffer), "");
 }
 
-TEST_F(Lookup, QuerySpellingsGiveOneValue) {
-  for (const char* target : {"/?id=k+1", "/?a&id=k%201&b=2", "/?%69d=%6b+1#x", "/?ID=k+1",
-                             "/?ID=decoy&id=k+1&id=later", "http://a?xid=1&&id=k+1"}) {
-    EXPECT_EQ(query_parameter(get(target), "id", buffer), "k 1") << target;
+TEST_F(Lookup, CookiesAreFoundInOrderAndDecoded) {
+  for (const auto& [line, found] : Rows{{"id=k+1", "k+1|"},
+                                        {"a=b;id = k+1 ;c=d", "k+1|"},
+                                        {"id=\"k+1\"", "k+1|"},
+                                        {"id=%6b%2B1", "k+1|"},
+                                        {"ID=1; id=2; id=3", "~1|2|3|"},
+                                        {"id=1\r\nCookie:\r\nCookie: id=2", "1|2|"},
+                                        {"a=b, id=1,id=2; id=3", "~1,id=2|3|"},
+                                        {"xid=1; id; a=id=1; ids=2", ""}}) {
+    EXPECT_EQ(values(get("/", "Cookie: " + line), {ValueName::Place::cookie, "id"}), found) << line;
   }
-  for (const char* target : {"/id=1", "/#?id=1", "/?a=1%26id=1", "/?id"}) {
-    EXPECT_EQ(query_parameter(get(target), "id", buffer), "") << target;
+}
+
+TEST_F(Lookup, ParametersAreFoundInOrderAndDecoded) {
+  for (const auto& [target, found] : Rows{{"/?id=k+1", "k 1|"},
+                                          {"/?a&id=k%201&b=2", "k 1|"},
+                                          {"/?%69d=%6b+1#x", "k 1|"},
+                                          {"/?ID=1&id=2&id=a=b", "~1|2|a=b|"},
+                                          {"http://a?xid=1&&id=", "|"},
+                                          {"/?id", "!|"},
+                                          {"/id=1", ""},
+                                          {"/#?id=1", ""},
+                                          {"/?a=1%26id=1&i=2&idx=3", ""}}) {
+    EXPECT_EQ(values(get(target), {ValueName::Place::query, "id"}), found) << target;
+  }
+}
+
+TEST_F(Lookup, AnUnderscoreInANameAlsoStandsForADash) {
+  const RequestHead& head = get("/", "Api-Key: 1\r\napi_key: 2\r\napi.key: 3\r\nab-c: 4\r\n-a: 5");
+  for (const auto& [name, found] :
+       Rows{{"api_key", "~1|2|"}, {"api-key", "1|"}, {"ab_c", "~4|"}, {"_a", "~5|"}}) {
+    EXPECT_EQ(values(head, {ValueName::Place::field, name}), found) << name;
+  }
+}
+
+TEST_F(Lookup, EscapedSlashOrDotGivesASecondReading) {
+  for (const auto& [path, reading] : Rows{{"/search/..%2fa", "/search/..%2Fa"},
+                                          {"/a/%2e%2E/b", "/a/../b"},
+                                          {"/x/..//%61%2Fb/.", "/a%2Fb/"},
+                                          {"/a%2Ejson", "/a.json"}}) {
+    EXPECT_TRUE(has_two_readings(path));
+    EXPECT_EQ(resolve_path_as_sent(path, buffer), reading);
+  }
+  for (const char* path : {"/a/../b", "/%252F", "/%2", "/%20"})
+    EXPECT_FALSE(has_two_readings(path));
+}
+
+TEST_F(Lookup, ForwardedIsReadByItsOwnGrammar) {
+  const base::PrefixSet trusted(std::vector{*base::parse_prefix("10.0.0.0/8")});
+  for (const auto& [value, client] : Rows{
+           {"for=192.0.2.7", "192.0.2.7"},
+           {"For=\"192.0.2.7:4711\";proto=https;by=10.0.0.9", "192.0.2.7"},
+           {"for=\"[2001:db8::17]:_hidden\"", "2001:db8::17"},
+           {"for=198.51.100.1, by=10.0.0.3; for=192.0.2.7 ,for=10.0.0.2", "192.0.2.7"},
+           {"for=192.0.2.7\r\nForwarded: for=10.0.0.2", "192.0.2.7"},
+           {"for=\"198.51.100.1, for=192.0.2.7", "192.0.2.7"},
+           {R"(for=192.0.2.7;host="a\",for=198.51.100.1;x=\\")", "192.0.2.7"},
+           {"for=192.0.2.7;host=a;for=198.51.100.1", "10.0.0.1"},
+           {"for=192.0.2.7, for=unknown, for=10.0.0.2", "10.0.0.2"},
+           {"for=192.0.2.7, proto=https", "10.0.0.1"},
+           {"192.0.2.7", "10.0.0.1"},
+       }) {
+    const RequestHead& head = get("/", "X-Forwarded-For: 203.0.113.1\r\nForwarded: " + value);
+    const auto found =
+        ClientHeader("Forwarded").client(head, base::Address::v4(0x0a00'0001), trusted);
+    EXPECT_EQ(base::to_string(found), client) << value;
   }
 }
 
 TEST_F(Lookup, ClientIsTheRightmostUntrustedHop) {
   const base::PrefixSet trusted(std::vector{*base::parse_prefix("10.0.0.0/8")});
   const auto proxy = *base::parse_address("10.0.0.1");
-  const auto stranger = *base::parse_address("203.0.113.9");
   for (const auto& [hops, client] : Rows{
            {"192.0.2.7:4001", "192.0.2.7"},
            {"[2001:db8::1]:4001", "2001:db8::1"},
@@ -152,8 +227,8 @@ TEST_F(Lookup, ClientIsTheRightmostUntrustedHop) {
            {"", "10.0.0.1"},
        }) {
     const RequestHead& head = get("/", "X-Forwarded-For: " + hops);
-    EXPECT_EQ(base::to_string(forwarded_client(head, proxy, trusted)), client) << hops;
-    EXPECT_EQ(forwarded_client(head, stranger, trusted), stranger);
+    EXPECT_EQ(base::to_string(ClientHeader("X-Forwarded-For").client(head, proxy, trusted)), client)
+        << hops;
   }
 }
 

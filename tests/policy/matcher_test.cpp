@@ -90,9 +90,8 @@ class Dice {
   }
 
   config::Rule rule(size_t index) {
-    config::Rule rule{.name = std::to_string(index),
-                      .except = exceptions(),
-                      .limits = {{{1'000'000, 1s}}}};
+    config::Rule rule{
+        .name = std::to_string(index), .except = exceptions(), .limits = {{{1'000'000, 1s}}}};
     for (size_t n = below(2) * below(4); n > 0; --n) rule.any_of.push_back({match(), exceptions()});
     if (rule.any_of.empty()) rule.match = match();
     return rule;
@@ -121,7 +120,6 @@ TEST(Matching, AgreesWithAWalkThroughTheRules) {
     Dice dice(seed);
     config::Config config = small_config("rules: [{name: r, limit: 1/s}]");
     config.rules.clear();
-    // Few rules, mostly, since a request that meets only one takes a path of its own.
     for (size_t index = 0; index < (seed % 6 == 0 ? 60 : seed % 6); ++index)
       config.rules.push_back(dice.rule(index));
     RulesMet met;

@@ -6,6 +6,7 @@ policy_test = executable(
     'keys_test.cpp',
     'matcher_test.cpp',
     'operator_test.cpp',
+    'readings_test.cpp',
     'reload_test.cpp',
     'reply_test.cpp',
     'store_test.cpp',

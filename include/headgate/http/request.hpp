@@ -17,6 +17,12 @@ struct FieldIndex {
   uint32_t end = 0;    ///< Of the last field line.
   uint32_t count = 0;  ///< Lines indexed. Line i runs from starts[i] to starts[i + 1].
   std::array<uint16_t, capacity + 1> starts{};
+  /// tags[i + 1] is tag_of() line i. With them, a look-up reads few lines but the one it wants.
+  std::array<uint8_t, capacity + 2> tags{};
+
+  /// The low five bits, which are all that count, are the same in either letter case.
+  static constexpr uint8_t tag_of(const char* line) { return line[0] + line[2]; }
+  static constexpr uint8_t tag_bits = 0x1f;
 };
 
 /// A request head, as views into the bytes that were scanned. A complete scan sets every member,

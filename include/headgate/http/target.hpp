@@ -14,6 +14,13 @@ namespace headgate::http {
 /// `path.size()` bytes.
 std::string_view resolve_path(std::string_view path, std::span<char> buffer);
 
+/// Whether the path holds %2F or %2E, which some backends read as a slash or a dot, and some not.
+bool has_two_readings(std::string_view path);
+/// The other reading: as resolve_path(), but %2F stays as it is, and %2E makes no dot segment.
+std::string_view resolve_path_as_sent(std::string_view path, std::span<char> buffer);
+/// Percent-decodes all but %2F, and resolves nothing.
+std::string_view decode_segments(std::string_view path, std::span<char> buffer);
+
 /// nginx's $uri. For "OPTIONS *" it is "*", and for CONNECT "/".
 inline std::string_view normal_path(const RequestHead& head, std::span<char> buffer) {
   return head.path_is_normal ? head.path : resolve_path(head.path, buffer);

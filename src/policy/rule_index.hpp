@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "headgate/http/forwarded.hpp"
+#include "matcher.hpp"
+
+namespace headgate::policy {
+
+/// What it takes to find the client and the rules of a request, compiled from one configuration.
+/// What is built from it refers to it, so it does not move.
+class RuleIndex {
+ public:
+  RuleIndex(const config::Config& config, const base::Hasher& hasher);
+  RuleIndex(const RuleIndex&) = delete;
+  RuleIndex& operator=(const RuleIndex&) = delete;
+
+  /// Call it once, after every MatchList and KeyReader is made and before any RequestReader is.
+  /// Throws base::BadInput.
+  void finish() { regexes_.compile(); }
+
+  [[nodiscard]] const base::Hasher& hasher() const { return hasher_; }
+
+ private:
+  friend class MatchList;
+  friend class RequestReader;
+
+  base::Hasher hasher_;
+  base::PrefixSet trusted_;
+  http::ClientHeader client_header_;
+  RegexSet regexes_;
+  std::array<Matcher, 4> matchers_;  // By Request::Kind.
+  size_t rule_count_;
+};
+
+/// Matches of which the first that holds counts, as in a rule's `costs`.
+class MatchList {
+ public:
+  /// `place` is for messages.
+  MatchList(RuleIndex& index, std::span<const config::Match* const> matches,
+            const std::string& place);
+
+  [[nodiscard]] std::optional<uint32_t> first(const Subject& subject) const;
+
+ private:
+  ClauseIndex clauses_;
+};
+
+}  // namespace headgate::policy

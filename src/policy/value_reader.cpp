@@ -1,0 +1,123 @@
+#include "value_reader.hpp"
+
+#include <arpa/inet.h>
+
+#include "headgate/base/ascii.hpp"
+#include "headgate/http/credentials.hpp"
+#include "headgate/http/target.hpp"
+
+namespace headgate::policy {
+namespace {
+
+constexpr std::string_view everyone = "all";
+
+http::ValueName where_sent(const config::KeyPart& part) {
+  using Place = http::ValueName::Place;
+  switch (part.kind) {
+    case ValueReader::Kind::header: return {Place::field, part.name};
+    case ValueReader::Kind::cookie: return {Place::cookie, part.name};
+    case ValueReader::Kind::query: return {Place::query, part.name};
+    default: return {Place::field, "authorization"};
+  }
+}
+
+std::string_view spell_address(base::Address address, std::span<char> buffer) {
+  const auto wire = wire_form(address);
+  return address.is_v4() ? inet_ntop(AF_INET, &wire[12], buffer.data(), buffer.size())
+                         : inet_ntop(AF_INET6, wire.data(), buffer.data(), buffer.size());
+}
+
+}  // namespace
+
+std::array<uint8_t, 16> wire_form(base::Address address) {
+  std::array<uint8_t, 16> wire{};
+  base::store_be64(wire.data(), address.high);
+  base::store_be64(wire.data() + 8, address.low);
+  return wire;
+}
+
+ValueReader::ValueReader(RuleIndex& /*index*/, const config::KeyPart& part, Folding folding)
+    : part_(part),
+      is_header_as_sent_(part.kind == Kind::header && !folding.ignores_case),
+      folding_(folding),
+      name_(where_sent(part)) {}
+
+[[gnu::noinline]] ValueReader::Value ValueReader::read_any(const Subject& subject,
+                                                           KeyVariant variant,
+                                                           KeyVariant& choices) const {
+  Value value = read_unfolded(subject, variant, choices);
+  if (folding_.ignores_case) {
+    value.text = http::copy_in_lower_case(value.text, subject.value_buffer());
+  }
+  return value;
+}
+
+ValueReader::Value ValueReader::read_unfolded(const Subject& subject, KeyVariant variant,
+                                              KeyVariant& choices) const {
+  const auto sent = [&] {
+    return name_.decode(choose(*subject.head, variant, choices), subject.value_buffer());
+  };
+  switch (part_.kind) {
+    case Kind::ip: return {spell_address(network_of(subject.client), subject.value_buffer())};
+    case Kind::header:
+    case Kind::cookie:
+    case Kind::query: return {sent()};
+    case Kind::bearer: return {http::bearer_token(sent())};
+    case Kind::basic_user: return {http::basic_user(sent(), subject.value_buffer())};
+    case Kind::jwt: return {};
+    case Kind::host: return {subject.host};
+    case Kind::path: return {folding_.by_route ? subject.routes().canonical() : subject.path};
+    case Kind::method: return {subject.head->method};
+    case Kind::ja4: return {subject.ja4};
+    case Kind::all: break;
+  }
+  return {everyone};
+}
+
+// A name that is spelled loosely never hides an exact one, or a client could add a decoy that its
+// backend ignores and get a fresh bucket with each.
+[[gnu::noinline]] std::string_view ValueReader::choose(const http::RequestHead& head,
+                                                       KeyVariant variant,
+                                                       KeyVariant& choices) const {
+  struct Ends {
+    std::string_view first;
+    std::string_view last;
+    unsigned count = 0;
+
+    void add(std::string_view text) {
+      if (count++ == 0) first = text;
+      last = text;
+    }
+  };
+  Ends exact;
+  Ends all;
+  name_.each(head, [&](const http::SentValue& sent) {
+    if (sent.is_bare) return;
+    all.add(sent.text);
+    if (sent.is_exact) exact.add(sent.text);
+  });
+  if (all.count < 2) return all.first;
+
+  const KeyVariant last = last_field << static_cast<unsigned>(name_.place());
+  const KeyVariant loosely = last == last_field && exact.count != all.count ? any_spelling : 0;
+  choices |= last | loosely;
+  const Ends& ends = exact.count == 0 || (variant & loosely) != 0 ? all : exact;
+  return (variant & last) != 0 ? ends.last : ends.first;
+}
+
+std::string ValueReader::parse(std::string_view text) const {
+  std::string value(text);
+  std::string buffer(http::RoutePaths::scratch_factor * text.size(), '\0');
+  if (part_.kind == Kind::all) value = everyone;
+  if (part_.kind == Kind::host) value = base::to_lower(http::host_of_authority(text));
+  if (part_.kind == Kind::path && folding_.by_route) {
+    http::RoutePaths routes;
+    routes.read(text, buffer);
+    value = routes.canonical();
+  } else if (part_.kind == Kind::path) {
+    value = http::resolve_path(text, buffer);
+  }
+  return folding_.ignores_case ? base::to_lower(value) : value;
+}
+
+}  // namespace headgate::policy
