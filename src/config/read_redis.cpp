@@ -60,17 +60,14 @@ void read_url_query(std::string_view query, Redis& redis) {
 Redis parse_redis_url(std::string_view url) {
   const size_t mark = url.find("://");
   const std::string scheme = base::to_lower(url.substr(0, mark == url.npos ? 0 : mark));
-  if (scheme == "rediss") {
-    throw base::BadInput(
-        "rediss:// needs TLS, which this Redis client lacks; run a local TLS tunnel such as "
-        "stunnel, and point a redis:// or unix:// URL at it");
-  }
   const bool is_unix = scheme == "unix" || scheme == "redis+unix";
-  if (!is_unix && scheme != "redis") {
+  if (!is_unix && scheme != "redis" && scheme != "rediss") {
     throw base::BadInput(
-        "expected redis://[USER:PASSWORD@]HOST[:PORT][/DB] or unix:///PATH[?db=DB]");
+        "expected redis://[USER:PASSWORD@]HOST[:PORT][/DB], the same with rediss:// for TLS, or "
+        "unix:///PATH[?db=DB]");
   }
   Redis redis;
+  if (scheme == "rediss") redis.tls = Redis::Tls{};
   std::string_view query = base::trim(url.substr(mark + 3));
   take_credentials(query, redis);
   std::string_view place = take_until(query, '?');
@@ -123,6 +120,27 @@ void read_topology(const Fields& fields, Redis& redis) {
   }
 }
 
+void read_tls(const Value& value, Redis& redis) {
+  if (!value.is_mapping() && !value.is_null() && !value.flag()) {
+    if (redis.tls) value.fail("is off, but the URL starts with rediss://; change one of them");
+    return;
+  }
+  if (!redis.unix_socket.empty()) value.fail("cannot go with a unix:// URL; keep one of them");
+  Redis::Tls tls;
+  if (value.is_mapping()) {
+    const Fields fields(value, {"ca", "cert", "key", "server_name"});
+    if (const auto v = fields.find("ca")) tls.ca = v->path();
+    if (const auto v = fields.find("cert")) tls.key = tls.cert = v->path();
+    if (const auto v = fields.find("key")) {
+      if (tls.cert.empty()) v->fail("needs cert, the certificate that it belongs to");
+      tls.key = v->secret().path();
+      if (tls.key.find("-----BEGIN") != std::string::npos) v->fail("name the key's file");
+    }
+    if (const auto v = fields.find("server_name")) tls.server_name = v->text();
+  }
+  redis.tls = tls;
+}
+
 std::string parse_key_prefix(std::string_view prefix) {
   // Braces would be a hash tag, and put every key on one shard of a cluster.
   if (prefix.size() > 64 || !is_printable(prefix) || prefix.find_first_of(" {}") != prefix.npos) {
@@ -149,11 +167,12 @@ Redis read_redis(const Value& value) {
   if (value.is_mapping()) {
     const Fields fields(value,
                         {"url", "sentinel", "cluster", "user", "password", "prefix", "sync",
-                         "timeout", "on_failure"},
+                         "timeout", "on_failure", "tls"},
                         Fields::Strays::may_be_secrets);
     if (const auto url = fields.find("url")) redis = url->secret().parsed(parse_redis_url);
     read_topology(fields, redis);
     read_redis_settings(fields, redis);
+    if (const auto v = fields.find("tls")) read_tls(*v, redis);
   } else {
     redis = value.secret().parsed(parse_redis_url);
   }

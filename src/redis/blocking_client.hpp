@@ -5,7 +5,7 @@
 
 namespace headgate::redis {
 
-/// A few commands for an operator, on connections of their own, within one deadline.
+/// Runs a few commands for an operator, on connections of their own, within one deadline.
 class BlockingClient {
  public:
   explicit BlockingClient(const config::Redis& settings);
@@ -22,6 +22,7 @@ class BlockingClient {
 
 /// "SERVER: CAUSE" for a command that failed.
 std::string describe_failure(const Client& client, uint16_t slot, const Reply& reply);
+bool is_refused_by_acl(const Reply& reply);
 /// What an operator can do about it.
 std::string remedy_for(const Reply& reply);
 

@@ -52,7 +52,9 @@ timespec time_until(base::Instant until, base::Instant now) {
 
 }  // namespace
 
-Client::Client(config::Redis settings) : settings_(std::move(settings)) {
+Client::Client(config::Redis settings)
+    : settings_(std::move(settings)), needs_one_slot_(settings_.topology == Topology::cluster) {
+  if (settings_.tls) group_.tls.emplace(*settings_.tls);
   owners_.resize(settings_.topology == Topology::cluster ? cluster_slots : 1);
   if (settings_.topology == Topology::single) {
     owners_[0] =
@@ -66,7 +68,7 @@ Client::Client(config::Redis settings) : settings_(std::move(settings)) {
             ? &server_at(address)
             : &sentinels_.emplace_back(
                   address, make_greeting(settings_.sentinel_user, settings_.sentinel_password, 0),
-                  settings_.timeout, completions_));
+                  settings_.timeout, group_));
   }
 }
 
@@ -92,11 +94,11 @@ void Client::wait(base::Instant until, int wake_fd) {
       until = std::min(until, connection.next_deadline(now));
     }
   }
-  const timespec sleep = time_until(completions_.empty() ? until : now, now);
+  const timespec sleep = time_until(group_.completions.empty() ? until : now, now);
   const int ready = ppoll(polled_.data(), polled_.size(), &sleep, nullptr);
   // A time-out needs proof that the sockets were quiet until then. A clock read after the sleep
   // would blame Redis for time in which this thread did not run.
-  if (ready == 0 && completions_.empty()) now = std::max(now, until);
+  if (ready == 0 && group_.completions.empty()) now = std::max(now, until);
   size_t index = 1;
   for (auto* connections : {&servers_, &sentinels_, &listeners_}) {
     for (Connection& connection : *connections) connection.advance(polled_[index++].revents, now);
@@ -117,6 +119,12 @@ const std::string& Client::server_of(uint16_t slot) const {
   return owner != nullptr ? owner->name() : unknown;
 }
 
+uint64_t Client::connection_changes() const {
+  uint64_t changes = changes_of_forgotten_;
+  for (const Connection& server : servers_) changes += server.changes();
+  return changes;
+}
+
 Connection* Client::owner_of(uint16_t slot) const { return owners_[slot % owners_.size()]; }
 
 Connection& Client::server_at(const config::Endpoint& endpoint) {
@@ -124,7 +132,7 @@ Connection& Client::server_at(const config::Endpoint& endpoint) {
   if (known != servers_.end()) return *known;
   return servers_.emplace_back(
       endpoint, make_greeting(settings_.user, settings_.password, settings_.database),
-      settings_.timeout, completions_);
+      settings_.timeout, group_);
 }
 
 Connection& Client::listener_at(const config::Endpoint& endpoint) {
@@ -132,7 +140,7 @@ Connection& Client::listener_at(const config::Endpoint& endpoint) {
   if (known != listeners_.end()) return *known;
   return listeners_.emplace_back(
       endpoint, make_greeting(settings_.user, settings_.password, settings_.database),
-      settings_.timeout + Command::longest_block, completions_);
+      settings_.timeout + Command::longest_block, group_);
 }
 
 void Client::dispatch(Connection& server, const RequestPtr& request) {
@@ -154,6 +162,7 @@ void Client::on_answer(Connection& server, const RequestPtr& request, Reply repl
     }
     if (redirect(server, request, reply)) return;
   }
+  needs_one_slot_ |= reply.is_error("CROSSSLOT");
   const bool misplaced = calls_for_reconnect(reply);
   if (misplaced) server.close(reply.text);
   if (misplaced || reply.kind == Reply::Kind::lost || reply.is_error("CLUSTERDOWN")) {
@@ -171,10 +180,13 @@ void Client::on_answer(Connection& server, const RequestPtr& request, Reply repl
 
 bool Client::redirect(const Connection& server, const RequestPtr& request, const Reply& reply) {
   const bool moved = reply.is_error("MOVED ");
-  if (settings_.topology != Topology::cluster || !(moved || reply.is_error("ASK "))) return false;
+  if (settings_.topology == Topology::sentinel || !(moved || reply.is_error("ASK "))) return false;
   const auto target = redirect_target(reply.text, server.endpoint().host);
   if (!target) return false;
-  Connection& next = server_at(*target);
+  if (settings_.topology == Topology::single) become_cluster();
+  const auto alias =
+      std::ranges::find_if(aliases_, [&](const auto& pair) { return pair.first == *target; });
+  Connection& next = server_at(alias != aliases_.end() ? alias->second : *target);
   if (moved) {
     owners_[request->command.slot] = &next;
     ++routes_version_;
@@ -185,11 +197,20 @@ bool Client::redirect(const Connection& server, const RequestPtr& request, const
   return true;
 }
 
+void Client::become_cluster() {
+  Connection* seed = owners_[0];
+  settings_.topology = Topology::cluster;
+  needs_one_slot_ = true;
+  owners_.assign(cluster_slots, seed);
+  guides_ = {seed};
+  discover_at_ = {};
+}
+
 void Client::run_handlers() {
   const uint64_t routes_before = routes_version_;
-  while (!completions_.empty()) {
-    auto [on_reply, reply] = std::move(completions_.front());
-    completions_.pop_front();
+  while (!group_.completions.empty()) {
+    auto [on_reply, reply] = std::move(group_.completions.front());
+    group_.completions.pop_front();
     on_reply(std::move(reply));
   }
   if (routes_version_ != routes_before) forget_unused_servers();

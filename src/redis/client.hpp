@@ -16,7 +16,7 @@ namespace headgate::redis {
 /// Takes commands to the server that should run them: the only one, the primary that Sentinel
 /// names, or the owner of their cluster slot. Follows MOVED and ASK and mends NOSCRIPT, after which
 /// a command is known not to have run. Repeats nothing else and leaves back-off to its user.
-/// For one thread.
+/// An only server that answers MOVED is taken for a cluster's node. For one thread.
 class Client {
  public:
   explicit Client(config::Redis settings);
@@ -38,6 +38,10 @@ class Client {
   /// Changes whenever server_of() may have.
   [[nodiscard]] uint64_t routes_version() const { return routes_version_; }
   [[nodiscard]] uint64_t commands_sent() const { return commands_sent_; }
+  /// Changes whenever a connection for commands is made or lost, and with it any WATCH.
+  [[nodiscard]] uint64_t connection_changes() const;
+  /// The keys of one command must share a slot: it is a cluster, or has turned out to be one.
+  [[nodiscard]] bool needs_one_slot() const { return needs_one_slot_; }
 
  private:
   struct Request {
@@ -54,6 +58,7 @@ class Client {
   void dispatch(Connection& server, const RequestPtr& request);
   void on_answer(Connection& server, const RequestPtr& request, Reply reply);
   bool redirect(const Connection& server, const RequestPtr& request, const Reply& reply);
+  void become_cluster();
   void run_handlers();
 
   // Finding the servers: discovery.cpp.
@@ -67,15 +72,19 @@ class Client {
   void forget_unused_servers();
 
   config::Redis settings_;
-  Completions completions_;
+  ConnectionGroup group_;
   std::list<Connection> servers_;
   std::list<Connection> sentinels_;
   std::list<Connection> listeners_;  // For commands that block.
   std::vector<Connection*> owners_;  // One for each slot of a cluster, or one for everything.
   uint64_t routes_version_ = 0;
   uint64_t commands_sent_ = 0;
+  uint64_t changes_of_forgotten_ = 0;
+  bool needs_one_slot_;
 
   std::vector<Connection*> guides_;  // Who can say where the servers are.
+  // How a node appears in MOVED, and how it is reached, where those differ.
+  std::vector<std::pair<config::Endpoint, config::Endpoint>> aliases_;
   size_t next_guide_ = 0;
   bool discovering_ = false;
   base::Instant discover_at_ = base::never;

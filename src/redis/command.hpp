@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <cstdlib>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -32,6 +33,8 @@ struct Reply {
   [[nodiscard]] bool is_error(std::string_view code) const {
     return kind == Kind::error && text.starts_with(code);
   }
+  /// The decimal number that the text starts with, or zero.
+  [[nodiscard]] int64_t number() const { return std::strtoll(text.c_str(), nullptr, 10); }
   /// Nil where there is no such item, so that a reply of any shape can be taken apart.
   const Reply& operator[](size_t index) const {
     static const Reply none;

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "headgate/base/ascii.hpp"
+#include "headgate/base/error.hpp"
 
 namespace headgate::redis {
 namespace {
@@ -62,12 +63,12 @@ Reply convert(const redisReply& raw) {
 void Connection::FreeReader::operator()(redisReader* reader) const { redisReaderFree(reader); }
 
 Connection::Connection(config::Endpoint endpoint, std::vector<Words> greeting,
-                       base::Duration timeout, Completions& completions)
+                       base::Duration timeout, ConnectionGroup& group)
     : endpoint_(std::move(endpoint)),
       name_(base::printable(describe(endpoint_))),
       greeting_(std::move(greeting)),
       timeout_(timeout),
-      completions_(completions) {}
+      group_(group) {}
 
 void Connection::send(const Words& words, OnReply on_reply) {
   encode(words, unsent_);
@@ -76,10 +77,12 @@ void Connection::send(const Words& words, OnReply on_reply) {
 
 void Connection::close(const std::string& reason) {
   for (Pending& pending : pending_) {
-    completions_.emplace_back(std::move(pending.on_reply), Reply::lost(reason));
+    group_.completions.emplace_back(std::move(pending.on_reply), Reply::lost(reason));
   }
   pending_.clear();
   unsent_.clear();
+  output_.clear();
+  tls_.reset();
   socket_ = {};
   enter(State::closed);
 }
@@ -90,13 +93,12 @@ void Connection::flush() {
     enter(State::resolving);
   }
   if (state_ == State::resolving) take_addresses();
-  if (state_ == State::greeting) write_some(unsent_greeting_);
-  if (state_ == State::open) write_some(unsent_);
+  if (state_ == State::open) queue_output(unsent_);
+  write_some();
 }
 
 pollfd Connection::interest() const {
-  const bool writing = state_ == State::connecting ||
-                       !(state_ == State::greeting ? unsent_greeting_ : unsent_).empty();
+  const bool writing = state_ == State::connecting || !output_.empty();
   return {.fd = socket_.get(), .events = static_cast<short>(POLLIN | (writing ? POLLOUT : 0))};
 }
 
@@ -115,12 +117,16 @@ void Connection::advance(short events, base::Instant now) {
   }
   if (socket_ && (events & ~POLLOUT) != 0) read_some();
   if (state_ == State::resolving) take_addresses();
-  if (now >= expiry()) {
-    close(state_ == State::resolving ? "the name was not resolved in time" : "no answer in time");
+  if (now < expiry()) return;
+  if (state_ == State::resolving) {
+    close("the name was not resolved in time");
+  } else {
+    close(state_ == State::handshake ? "TLS: no answer to the handshake" : "no answer in time");
   }
 }
 
 void Connection::enter(State state) {
+  if ((state_ == State::open) != (state == State::open)) ++changes_;
   state_ = state;
   entered_at_ = std::chrono::steady_clock::now();
 }
@@ -166,19 +172,49 @@ void Connection::finish_connecting() {
   if (endpoint_.port != 0) setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   reader_.reset(redisReaderCreate());
   if (!reader_) throw std::bad_alloc();
-  unsent_greeting_.clear();
-  for (const Words& words : greeting_) encode(words, unsent_greeting_);
+  if (!group_.tls) {
+    greet();
+    return;
+  }
+  try {
+    tls_.emplace(group_.tls->start_session(endpoint_.host));
+  } catch (const base::Failure& failure) {
+    close(failure.what());
+    return;
+  }
+  std::string nothing_yet;
+  tls_->decrypt({}, nothing_yet);  // Starts the handshake.
+  tls_->take_output(output_);
+  enter(State::handshake);
+}
+
+void Connection::greet() {
+  std::string commands;
+  for (const Words& words : greeting_) encode(words, commands);
+  queue_output(commands);
   greetings_unanswered_ = greeting_.size();
   enter(greeting_.empty() ? State::open : State::greeting);
 }
 
-void Connection::write_some(std::string& bytes) {
-  if (bytes.empty()) return;
-  const ssize_t written = ::send(socket_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+void Connection::queue_output(std::string& plain) {
+  if (plain.empty()) return;
+  if (tls_) {
+    tls_->encrypt(plain);
+    tls_->take_output(output_);
+  } else {
+    output_ += plain;
+  }
+  plain.clear();
+}
+
+void Connection::write_some() {
+  if (output_.empty()) return;
+  const ssize_t written = ::send(socket_.get(), output_.data(), output_.size(), MSG_NOSIGNAL);
   if (written >= 0) {
-    bytes.erase(0, written);
-  } else if (errno != EAGAIN && errno != EINTR) {
-    close(errno_text(errno));
+    output_.erase(0, written);
+  } else if (const int error = errno; error != EAGAIN && error != EINTR) {
+    if (tls_) read_some();  // The server's alert says why it hung up.
+    if (socket_) close(errno_text(error));
   }
 }
 
@@ -193,7 +229,21 @@ void Connection::read_some() {
     }
     return;
   }
-  redisReaderFeed(reader_.get(), buffer.data(), size);  // A failure shows in the next call.
+  const std::string_view received(buffer.data(), size);
+  if (!tls_) {
+    parse(received);
+    return;
+  }
+  std::string plain;
+  const auto failure = tls_->decrypt(received, plain);
+  tls_->take_output(output_);
+  if (state_ == State::handshake && !failure && tls_->established()) greet();
+  parse(plain);
+  if (failure && socket_) close(*failure);
+}
+
+void Connection::parse(std::string_view bytes) {
+  redisReaderFeed(reader_.get(), bytes.data(), bytes.size());  // A failure shows in the next call.
   while (socket_) {
     void* raw = nullptr;
     if (redisReaderGetReply(reader_.get(), &raw) != REDIS_OK) {
@@ -216,7 +266,7 @@ void Connection::deliver(Reply reply) {
   } else if (idle()) {
     close("an answer to no command");
   } else {
-    completions_.emplace_back(std::move(pending_.front().on_reply), std::move(reply));
+    group_.completions.emplace_back(std::move(pending_.front().on_reply), std::move(reply));
     pending_.pop_front();
   }
 }

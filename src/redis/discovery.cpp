@@ -1,7 +1,6 @@
 // How the client learns from Sentinel or from a cluster which server holds what.
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "client.hpp"
 #include "headgate/base/ascii.hpp"
@@ -15,6 +14,20 @@ constexpr base::Duration sentinel_interval = std::chrono::seconds(1);
 constexpr base::Duration cluster_interval = std::chrono::seconds(10);
 
 bool is_port(int64_t number) { return number > 0 && number <= UINT16_MAX; }
+
+/// From a node of CLUSTER SLOTS: [endpoint, port, id, ["hostname" or "ip", value, ...]]. Empty if
+/// it is the host that was asked. Certificates are mostly issued for names, so TLS prefers one.
+std::string host_of(const Reply& node, bool prefers_name) {
+  const auto detail = [&](std::string_view field) {
+    for (size_t i = 0; i < node[3].items.size(); i += 2) {
+      if (node[3][i].text == field) return node[3][i + 1].text;
+    }
+    return std::string();
+  };
+  if (node[0].text == "?") return detail("ip");  // It should announce a name, and has none.
+  const bool by_name = prefers_name && !node[0].text.empty() && !detail("hostname").empty();
+  return by_name ? detail("hostname") : node[0].text;
+}
 
 }  // namespace
 
@@ -47,7 +60,7 @@ void Client::ask_guide(size_t tries_left) {
 }
 
 std::optional<std::string> Client::take_primary(const Reply& reply) {
-  const int64_t port = std::strtol(reply[1].text.c_str(), nullptr, 10);
+  const int64_t port = reply[1].number();
   if (!is_port(port)) return "knows no master \"" + base::printable(settings_.master) + '"';
   Connection* old_primary = owners_[0];
   set_owners({&server_at({reply[0].text, static_cast<uint16_t>(port)})});
@@ -58,16 +71,18 @@ std::optional<std::string> Client::take_primary(const Reply& reply) {
 std::optional<std::string> Client::take_slots(const Connection& guide, const Reply& reply) {
   if (reply.items.empty()) return "knows of no assigned slots";
   std::vector<Connection*> owners(cluster_slots);
+  aliases_.clear();
   for (const Reply& range : reply.items) {
     const int64_t first = range[0].integer;
     const int64_t last = range[1].integer;
-    const std::string& host = range[2][0].text;  // Empty: the same as the node that was asked.
     const int64_t port = range[2][1].integer;
     if (first < 0 || first > last || last >= cluster_slots || !is_port(port)) {
       return "sent a malformed slot map";
     }
-    Connection& owner =
-        server_at({host.empty() ? guide.endpoint().host : host, static_cast<uint16_t>(port)});
+    const config::Endpoint given{range[2][0].text, static_cast<uint16_t>(port)};
+    const std::string host = host_of(range[2], settings_.tls.has_value());
+    Connection& owner = server_at({host.empty() ? guide.endpoint().host : host, given.port});
+    if (given.host != owner.endpoint().host) aliases_.emplace_back(given, owner.endpoint());
     std::fill(owners.begin() + first, owners.begin() + last + 1, &owner);
     if (std::ranges::find(guides_, &owner) == guides_.end()) guides_.push_back(&owner);
   }
@@ -89,7 +104,7 @@ void Client::finish_discovery(const std::string& failure) {
     if (Connection* owner = owner_of(request->command.slot)) {
       dispatch(*owner, request);
     } else {
-      completions_.emplace_back(std::move(request->on_reply), Reply::lost(failure));
+      group_.completions.emplace_back(std::move(request->on_reply), Reply::lost(failure));
     }
   }
 }
@@ -102,6 +117,7 @@ void Client::forget_unused_servers() {
       return false;
     }
     std::erase(guides_, &server);
+    changes_of_forgotten_ += server.changes() + 1;
     return true;
   });
 }

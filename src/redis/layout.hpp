@@ -20,6 +20,14 @@ class Layout {
   [[nodiscard]] std::string hosts(unsigned group) const { return stems_[group] + "hosts"; }
   [[nodiscard]] std::string cleared() const { return stems_[feed_group] + "cleared"; }
   [[nodiscard]] std::string spent() const { return stems_[feed_group] + "spent"; }
+  [[nodiscard]] std::string access_log() const { return stems_[feed_group] + "access"; }
+  [[nodiscard]] std::string access_index() const { return stems_[feed_group] + "access:index"; }
+  [[nodiscard]] std::string access_receipt(const std::string& host) const {
+    return stems_[feed_group] + "receipt:" + host + ":access";
+  }
+  [[nodiscard]] std::string status(const std::string& host) const {
+    return stems_[feed_group] + "status:" + host;
+  }
   [[nodiscard]] const std::string& plans() const { return plans_; }
 
   /// The cluster slot of a group's keys.

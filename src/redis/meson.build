@@ -1,5 +1,5 @@
 redis_scripts = configuration_data()
-foreach name : ['announce', 'count', 'heartbeat']
+foreach name : ['access', 'announce', 'count', 'heartbeat']
   redis_scripts.set(name, import('fs').read('lua' / name + '.lua'))
 endforeach
 
@@ -11,12 +11,14 @@ redis_needs = [
   fmt,
   spdlog,
   dependency('hiredis', include_type: 'system'),
+  dependency('openssl', version: '>=3.0', include_type: 'system'),
 ]
 redis_dep = declare_dependency(
   dependencies: redis_needs,
   link_with: static_library(
     'redis',
     files(
+      'access_feed.cpp',
       'batch.cpp',
       'clear_feed.cpp',
       'client.cpp',
@@ -25,6 +27,7 @@ redis_dep = declare_dependency(
       'discovery.cpp',
       'blocking_client.cpp',
       'exact_calls.cpp',
+      'fleet_thread.cpp',
       'layout.cpp',
       'plan_reader.cpp',
       'probe.cpp',
@@ -35,6 +38,7 @@ redis_dep = declare_dependency(
       'spent_feed.cpp',
       'sync.cpp',
       'sync_thread.cpp',
+      'tls.cpp',
     ),
     configure_file(input: 'scripts.cpp.in', output: 'scripts.cpp', configuration: redis_scripts),
     dependencies: redis_needs,

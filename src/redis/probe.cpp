@@ -6,12 +6,15 @@
 
 #include "batch.hpp"
 #include "blocking_client.hpp"
+#include "headgate/config/units.hpp"
 #include "scripts.hpp"
 
 namespace headgate::redis {
 namespace {
 
 using Level = Finding::Level;
+
+constexpr base::Duration long_quota = std::chrono::hours(1);
 
 /// One of each kind of command that the sync thread sends for a group. What they write is named at
 /// random and expires.
@@ -35,8 +38,8 @@ std::vector<Command> rehearsal(const Layout& layout, unsigned group) {
 
 class Prober {
  public:
-  explicit Prober(const config::Redis& settings)
-      : settings_(settings), client_(settings), layout_(settings.prefix) {}
+  Prober(const config::Redis& settings, const Demands& demands)
+      : settings_(settings), demands_(demands), client_(settings), layout_(settings.prefix) {}
 
   std::vector<Finding> run() && {
     std::set<std::string> checked;
@@ -48,6 +51,7 @@ class Prober {
     if (!failed_ && passes(Command::on_key({"HMGET", layout_.plans(), ""}))) {
       check_streams();
     }
+    if (!failed_ && demands_.global_bans) check_access_commands();
     return std::move(findings_);
   }
 
@@ -68,6 +72,29 @@ class Prober {
         passes({{"XREAD", "COUNT", "1", "STREAMS", layout_.spent(), "0"}, slot})) {
       passes(Command::on_key({"XREVRANGE", layout_.cleared(), "+", "-", "COUNT", "1"}));
     }
+  }
+
+  /// On a key that does not exist, these change nothing.
+  void check_access_commands() {
+    const std::string scratch = layout_.access_receipt(random_id());
+    if (passes(Command::on_key({"XRANGE", scratch, "-", "+"}))) {
+      passes(Command::on_key({"XDEL", scratch, "0-1"}));
+    }
+  }
+
+  void check_persistence(const std::string& server, uint16_t slot) {
+    const Reply info = client_.call({{"INFO", "persistence"}, slot}, base::never);
+    if (info.text.find("aof_enabled:1") != std::string::npos) return;
+    // Managed services take CONFIG away.
+    const Reply snapshots = client_.call({{"CONFIG", "GET", "save"}, slot}, base::never);
+    if (!snapshots[1].text.empty()) return;
+    findings_.push_back(
+        {Level::warning,
+         fmt::format(
+             "{} {}, so a restart of it can give a quota of {} back to its keys", server,
+             snapshots.items.empty() ? "shows no sign of persistence" : "has no persistence",
+             config::format_duration(demands_.longest_quota)),
+         "set appendonly yes in Redis; with state_dir, hosts restore the counts that they hold"});
   }
 
   void check_server(unsigned group) {
@@ -93,9 +120,11 @@ class Prober {
       findings_.push_back({Level::warning, server + " may evict the hash of plans when it is full",
                            "set maxmemory-policy to volatile-ttl or noeviction"});
     }
+    if (demands_.longest_quota >= long_quota) check_persistence(server, layout_.slot(group));
   }
 
   const config::Redis& settings_;
+  const Demands demands_;
   Client client_;
   Layout layout_;
   std::vector<Finding> findings_;
@@ -104,6 +133,8 @@ class Prober {
 
 }  // namespace
 
-std::vector<Finding> probe(const config::Redis& settings) { return Prober(settings).run(); }
+std::vector<Finding> probe(const config::Redis& settings, const Demands& demands) {
+  return Prober(settings, demands).run();
+}
 
 }  // namespace headgate::redis

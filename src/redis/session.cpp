@@ -18,15 +18,15 @@ const char* meanwhile(base::OnFailure on_failure) {
 }  // namespace
 
 Session::Session(const config::Redis& settings, limit::Fleet& fleet, policy::PlanLookups& lookups,
-                 const std::string& process_id, Health& health)
+                 const Identity& identity, Health& health)
     : settings_(settings),
-      context_(settings, fleet, health),
+      context_(settings, identity, fleet, health),
       shards_(context_),
       exact_calls_(context_, shards_),
       plan_reader_(context_, shards_, lookups),
       spent_feed_(context_, shards_),
       reconciler_(context_, shards_, spent_feed_),
-      clear_feed_(context_, shards_, process_id),
+      clear_feed_(context_, shards_, identity.process_id),
       calls_before_(health.calls) {}
 
 base::Instant Session::step() {
@@ -47,7 +47,8 @@ base::Instant Session::step() {
 
 void Session::finish() {
   const base::Instant deadline = std::chrono::steady_clock::now() + settings_.timeout;
-  for (base::Now now = base::read_clocks(); now.mono < deadline; now = base::read_clocks()) {
+  for (base::Now now = base::read_clocks(); now.mono < deadline && !found_cluster();
+       now = base::read_clocks()) {
     const base::Instant next_beat = shards_.step(now.mono);
     exact_calls_.step(now);
     context_.fleet.flush();

@@ -18,7 +18,7 @@ class Session {
  public:
   /// Keeps `health` up to date, but for the age of the last sync.
   Session(const config::Redis& settings, limit::Fleet& fleet, policy::PlanLookups& lookups,
-          const std::string& process_id, Health& health);
+          const Identity& identity, Health& health);
 
   /// Sends what is due, and returns when more will be.
   base::Instant step();
@@ -27,6 +27,10 @@ class Session {
   /// Reports the last use, leaves the fleet, and hands back all that is unanswered.
   void finish();
 
+  /// `url` names a cluster, so this session must give way to one that batches keys by slot.
+  [[nodiscard]] bool found_cluster() const {
+    return context_.client.needs_one_slot() && !context_.is_cluster;
+  }
   /// Redis has answered or failed for the first time.
   [[nodiscard]] bool settled() const { return settled_; }
   [[nodiscard]] std::optional<base::Instant> synced_at() const { return context_.synced_at; }

@@ -79,6 +79,12 @@ void Shards::regroup() {
 }
 
 void Shards::beat(const ShardPtr& shard) {
+  if (!context_.is_cluster && (!shard->heard || !shard->breaker.allows_work())) {
+    // A cluster answers CROSSSLOT, which the client notes before any batch depends on it.
+    context_.client.send(
+        Command::on_key({"MGET", context_.layout.hosts(0), context_.layout.hosts(1)}),
+        [](const Reply&) {});
+  }
   shard->beating = true;
   context_.client.send(
       Command::run(heartbeat_script(), {context_.layout.hosts(meeting_group(*shard))},

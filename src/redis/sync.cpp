@@ -1,5 +1,6 @@
 #include "headgate/redis/sync.hpp"
 
+#include <algorithm>
 #include <mutex>
 
 #include "blocking_client.hpp"
@@ -14,7 +15,7 @@ namespace headgate::redis {
 
 struct Sync::State {
   explicit State(policy::Policy& served)
-      : policy(served), thread(served.fleet(), served.plan_lookups()) {}
+      : policy(served), thread(served.fleet(), served.plan_lookups(), served.access()) {}
 
   std::optional<config::Redis> current_settings() {
     const std::scoped_lock lock(mutex);
@@ -52,6 +53,34 @@ bool Sync::wait_until_settled() {
 }
 
 Health Sync::health() const { return state_->thread.health(); }
+
+void Sync::set_status(std::string status) { state_->thread.set_status(std::move(status)); }
+
+std::vector<Member> Sync::members() {
+  const auto settings = state_->current_settings();
+  if (!settings) throw base::Failure("the configuration has no redis, so this host has no fleet");
+  BlockingClient client(*settings);
+  const Layout& layout = client.layout();
+  const Reply time = client.run({{"TIME"}, layout.slot(Layout::feed_group)});
+  const int64_t now_ms = time[0].number() * 1000 + time[1].number() / 1000;
+  constexpr int64_t live_ms = 3000;  // As in heartbeat.lua.
+  const Reply live = client.run(Command::on_key({"ZRANGEBYSCORE", layout.hosts(Layout::feed_group),
+                                                 std::to_string(now_ms - live_ms),
+                                                 std::to_string(now_ms + live_ms), "WITHSCORES"}));
+
+  std::vector<Member> members;
+  Words get{"MGET"};
+  for (size_t i = 0; i < live.items.size(); i += 2) {
+    const std::chrono::milliseconds age(now_ms - live[i + 1].number());
+    members.push_back({live[i].text, live[i].text == state_->thread.host_id(),
+                       std::max<base::Duration>(age, {})});
+    get.push_back(layout.status(live[i].text));
+  }
+  if (members.empty()) return members;
+  const Reply statuses = client.run(Command::on_key(std::move(get)));
+  for (size_t i = 0; i < members.size(); ++i) members[i].status = statuses[i].text;
+  return members;
+}
 
 void Sync::set_plan(std::string_view api_key, std::string_view plan) {
   BlockingClient client(state_->required_settings());

@@ -8,11 +8,13 @@
 
 namespace headgate::redis {
 
-SyncThread::SyncThread(limit::Fleet& fleet, policy::PlanLookups& lookups)
+SyncThread::SyncThread(limit::Fleet& fleet, policy::PlanLookups& lookups,
+                       policy::AccessList& access)
     : fleet_(fleet),
       lookups_(lookups),
       process_id_(random_id()),
-      doorbell_(std::make_shared<base::Descriptor>(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))) {
+      doorbell_(std::make_shared<base::Descriptor>(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC))),
+      fleet_thread_(access) {
   if (!*doorbell_)
     throw base::Failure("redis: cannot make an eventfd; raise the limit of open files");
   fleet_.on_wake([doorbell = doorbell_] { eventfd_write(doorbell->get(), 1); });
@@ -52,21 +54,37 @@ bool SyncThread::wait_until_settled(base::Duration at_most) {
 Health SyncThread::health() const {
   const std::scoped_lock lock(mutex_);
   Health health = health_;
+  health.sharing_error = fleet_thread_.error();
   if (synced_at_) health.last_sync_age = std::chrono::steady_clock::now() - *synced_at_;
   return health;
+}
+
+std::string SyncThread::host_id() const {
+  const std::scoped_lock lock(mutex_);
+  return host_id_;
 }
 
 void SyncThread::run(const config::Redis& settings) {
   pthread_setname_np(pthread_self(), "headgate-redis");
   fleet_.configure({settings.sync, settings.timeout, settings.on_failure});
+  for (bool found_cluster = false; !stopping_; found_cluster = true) {
+    run_session(settings, found_cluster);
+  }
+  fleet_thread_.restart(std::nullopt, {});
+}
+
+void SyncThread::run_session(const config::Redis& settings, bool found_cluster) {
+  const Identity identity{random_id(), process_id_, found_cluster};
+  fleet_thread_.restart(settings, identity.host_id);
   Health latest = health();
-  Session session(settings, fleet_, lookups_, process_id_, latest);
-  while (!stopping_) {
+  Session session(settings, fleet_, lookups_, identity, latest);
+  while (!stopping_ && !session.found_cluster()) {
     fleet_.arm();
     const base::Instant next = session.step();
     {
       const std::scoped_lock lock(mutex_);
       health_ = latest;
+      host_id_ = identity.host_id;
       if (session.synced_at()) synced_at_ = session.synced_at();
       if (session.settled() && !std::exchange(settled_, true)) settling_.notify_all();
     }

@@ -44,7 +44,8 @@ TEST(Refusal, BadSettingsAreExplained) {
                 {"inspect: {http: '8,080'}", "a list such as"},
                 {"inspect: {proxy_protocol: 81}", "not inspected"},
                 {"deny: [10.0.0.0/33]", "deny[0]"},
-                {"redis: {url: 'rediss://h'}", "stunnel"},
+                {"redis: {url: 'rediss://h', tls: off}", "rediss://"},
+                {"redis: {tls: {key: a.key}}", "needs cert"},
                 {"redis: {url: '${HEADGATE_UNSET}'}", "${HEADGATE_UNSET} is not set"},
                 {"redis: {url: 'redis://h/1', cluster: n}", "only database 0"},
                 {"plans: {limits: {free: 1/s}, default: fre}", "did you mean \"free\""},
@@ -85,7 +86,7 @@ TEST(Refusal, RulesThatMakeNoSenseAreExplained) {
 
 TEST(Refusal, NeverQuotesAPasswordOrAnApiKey) {
   for (const char* yaml :
-       {"redis: {url: 'redis://:s3cret@h:x'}", "redis: 'rediss://:s3cret@h'",
+       {"redis: {url: 'redis://:s3cret@h:x'}", "redis: 'rediss://:s3cret@h:x'",
         "redis: {url: 'redis://:s3cret'}", "redis: {url: redis://:a,s3cret@h}",
         "plans: {keys: {s3cret: paid}}", "plans: {keys: {s3cret: a, s3cret: b}}",
         "plans: {limits: {a: 1/s}, keys: {a: s3cret}}", "plans: {s3cret: paid}"}) {

@@ -1,6 +1,7 @@
 redis_test = executable(
   'redis_test',
   files(
+    'access_feed_test.cpp',
     'appliance.cpp',
     'client_test.cpp',
     'fleet_test.cpp',
@@ -9,6 +10,7 @@ redis_test = executable(
     'relay.cpp',
     'script_test.cpp',
     'server.cpp',
+    'tls_test.cpp',
     'topologies.cpp',
   ),
   cpp_args: '-DHEADGATE_REDIS_MANUAL="@0@"'.format(meson.project_source_root() / 'docs/redis.md'),
@@ -18,7 +20,7 @@ redis_test = executable(
 )
 
 # Where workers, the control thread and the sync thread meet.
-threaded = 'Fleet.Exact*:Fleet.AClear*:Fleet.AReload*:Notices.*:Plans.*:Outage.*'
+threaded = 'GlobalBans.*:Fleet.Exact*:Fleet.AClear*:Fleet.AReload*:Notices.*:Plans.*:Outage.*'
 test(
   'redis-threads',
   redis_test,

@@ -49,6 +49,18 @@ TEST(Probe, SaysHowToMendEachFault) {
                   .starts_with("error " + gone.address() + ": Connection refused"));
 }
 
+TEST(Probe, WarnsOfLongQuotasWithoutPersistence) {
+  const auto warns = [](const std::string& directives, base::Duration quota) {
+    const Server redis(directives);
+    return probe(redis.settings(), {quota}).back().text.find("persistence") != std::string::npos;
+  };
+  EXPECT_TRUE(warns("", std::chrono::days(1)));
+  EXPECT_TRUE(warns("rename-command CONFIG \"\"", std::chrono::days(1)));
+  EXPECT_FALSE(warns("", std::chrono::minutes(1)));
+  EXPECT_FALSE(warns("appendonly yes", std::chrono::days(1)));
+  EXPECT_FALSE(warns("save 60 1", std::chrono::days(1)));
+}
+
 TEST(Acl, TheDocumentedUserCanDoEverything) {
   std::stringstream manual;
   manual << std::ifstream(HEADGATE_REDIS_MANUAL).rdbuf();
@@ -77,12 +89,17 @@ rules:
   host.sync.clear("log", "k");
   EXPECT_TRUE(host.sync.get_plan("k") && host.sync.unset_plan("k"));
   EXPECT_TRUE(eventually([&] { return !redis.info("cmdstat_xread").empty(); }));
+  host.policy.access().ban({}, std::chrono::hours(1), base::read_clocks(),
+                           policy::Reach::everywhere);
+  EXPECT_TRUE(eventually([&] { return !redis.info("cmdstat_xrange").empty(); }));
+  EXPECT_EQ(host.sync.members().size(), 1);
   host.reload(std::nullopt);
   EXPECT_EQ(host.health().errors, 0);
   EXPECT_TRUE(redis({"ACL", "LOG"}).items.empty());
 
   // And no script has a branch that needs more.
-  for (const Script* script : {&count_script(), &heartbeat_script(), &announce_script()}) {
+  for (const Script* script :
+       {&access_script(), &count_script(), &heartbeat_script(), &announce_script()}) {
     const std::string& lua = script->source();
     for (size_t at = lua.find("call('"); at != std::string::npos; at = lua.find("call('", at)) {
       at += std::strlen("call('");

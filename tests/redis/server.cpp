@@ -71,7 +71,10 @@ void Server::start() {
 bool Server::launch() {
   const std::string file = directory_ / "redis.conf";
   std::ofstream out(file);
-  out << "bind 127.0.0.1\nport " << port_ << "\ndir " << directory_ << "\nlogfile log\n"
+  const bool tls = directives_.find("tls-cert-file") != std::string::npos;
+  out << "bind 127.0.0.1\n"
+      << (tls ? "port 0\ntls-port " : "port ") << port_ << "\ndir " << directory_
+      << "\nlogfile log\n"
       << "unixsocket " << socket_path() << '\n';
   if (role_ != Role::sentinel) out << "save \"\"\nrepl-diskless-sync-delay 0\n";
   if (role_ == Role::cluster_node) out << "cluster-enabled yes\ncluster-port " << bus_port_ << '\n';

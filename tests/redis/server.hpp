@@ -20,7 +20,8 @@ class Server {
  public:
   enum class Role : uint8_t { data, cluster_node, sentinel };
 
-  /// `directives` are lines of its configuration file. Throws if it does not come up.
+  /// `directives` are lines of its configuration file; with a `tls-cert-file`, its port speaks TLS.
+  /// Throws if it does not come up.
   explicit Server(const std::string& directives = "", Role role = Role::data);
   ~Server();
   Server(const Server&) = delete;

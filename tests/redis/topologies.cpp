@@ -23,9 +23,10 @@ void meet(const Server& node, const Server& other) {
 
 }  // namespace
 
-Cluster::Cluster(unsigned size) {
+Cluster::Cluster(unsigned size, const std::string& directives) {
   for (unsigned index = 0; index < size; ++index) {
-    nodes_.emplace_back("cluster-require-full-coverage no", Server::Role::cluster_node);
+    nodes_.emplace_back("cluster-require-full-coverage no\n" + directives,
+                        Server::Role::cluster_node);
   }
   for (unsigned index = 0; index < size; ++index) {
     Words assign{"CLUSTER", "ADDSLOTS"};

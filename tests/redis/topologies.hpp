@@ -10,7 +10,7 @@ namespace headgate::redis::lab {
 /// Primaries with equal shares of the slots. Each serves on while another is dead.
 class Cluster {
  public:
-  explicit Cluster(unsigned size);
+  explicit Cluster(unsigned size, const std::string& directives = "");
 
   [[nodiscard]] config::Redis settings() const;
   Server& operator[](size_t index) { return nodes_[index]; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,14 @@ using base::OnFailure;
 
 struct Redis {
   enum class Topology : uint8_t { single, sentinel, cluster };
+  struct Tls {
+    std::string ca;           ///< Empty: the system's CAs.
+    std::string cert;         ///< Empty: no client certificate.
+    std::string key;          ///< Set whenever `cert` is.
+    std::string server_name;  ///< Empty: each server's own name or address.
+    bool operator==(const Tls&) const = default;
+  };
+
   Topology topology = Topology::single;
   std::vector<Endpoint> addresses;  ///< The server, the sentinels, or some cluster nodes.
   std::string unix_socket;          ///< In place of `addresses`.
@@ -29,6 +38,7 @@ struct Redis {
   Duration sync = std::chrono::milliseconds(10);
   Duration timeout = std::chrono::milliseconds(250);
   OnFailure on_failure = OnFailure::local;
+  std::optional<Tls> tls;
   bool operator==(const Redis&) const = default;
 };
 

@@ -15,9 +15,15 @@ struct Finding {
   std::string remedy;  ///< Empty when ok.
 };
 
+/// What the rules ask of Redis, beyond counting.
+struct Demands {
+  base::Duration longest_quota{};  ///< The longest period of a shared limit.
+  bool global_bans = false;
+};
+
 /// Connects as the sync thread would, and checks that each shard answers, runs the scripts and
 /// takes writes under the prefix. Gives at least one finding, waits about `timeout` for each server
 /// that is silent, does not throw, and does not count as a host of the fleet.
-std::vector<Finding> probe(const config::Redis& settings);
+std::vector<Finding> probe(const config::Redis& settings, const Demands& demands = {});
 
 }  // namespace headgate::redis

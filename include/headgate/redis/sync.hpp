@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "headgate/base/time.hpp"
 #include "headgate/config/config.hpp"
@@ -33,7 +34,16 @@ struct Health {
   uint64_t notices_heard = 0;
   uint64_t errors = 0;  ///< Failed connections, time-outs and error replies.
   uint64_t outages = 0;
-  std::string last_error;  ///< One printable line without secrets. Empty while connected.
+  std::string last_error;     ///< One printable line without secrets. Empty while connected.
+  std::string sharing_error;  ///< Why global bans and exemptions are not exchanged, or empty.
+};
+
+/// A host with a live heartbeat.
+struct Member {
+  std::string id;
+  bool is_this_host = false;
+  base::Duration heartbeat_age{};
+  std::string status;  ///< What it last gave set_status(). Release 0.1.0 gives none.
 };
 
 /// The thread that serves a policy's shared rules and plan look-ups from Redis. It runs from
@@ -57,8 +67,13 @@ class Sync {
 
   [[nodiscard]] Health health() const;
 
+  /// This host's row of members(). It lasts ten seconds.
+  void set_status(std::string status);
+
   // These block for at most twice `timeout` plus a second. They throw base::Failure if there is no
   // `redis` or it does not answer. The caller checks that the plan exists.
+
+  std::vector<Member> members();
 
   /// Every host follows within `plans.cache`.
   void set_plan(std::string_view api_key, std::string_view plan);
