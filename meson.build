@@ -41,6 +41,7 @@ json = dependency('nlohmann_json', include_type: 'system')
 
 subdir('src')
 subdir('tools')
+subdir('nginx')
 
 # Declared here so that the programs appear at the top of the build folder.
 headgate = executable('headgate', headgate_sources, dependencies: headgate_needs, install: true)
@@ -51,6 +52,15 @@ headgatectl = executable(
   override_options: ['optimization=1'],
   install: true,
 )
+if nginx_module
+  shared_module(
+    'ngx_http_headgate_module',
+    nginx_module_sources,
+    name_prefix: '',
+    include_directories: headers,
+    c_args: nginx_module_arguments,
+  )
+endif
 
 documents = get_option('datadir') / 'doc/headgate'
 subdir('config')

@@ -12,6 +12,7 @@ subdir('flow')
 subdir('policy')
 
 subdir('engine')
+subdir('decide')
 
 subdir('bpf')
 subdir('dpdk')

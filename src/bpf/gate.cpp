@@ -22,8 +22,8 @@ namespace headgate::bpf {
 namespace {
 
 Program load_gate(net::Side side) {
-  if (side == net::Side::outside) return {gate_image, 1};
-  return {gate_image, 0, {"banned_clients"}};  // A hash map takes its buckets at once: 16 MiB.
+  if (side == net::Side::outside) return {gate_image, gate_outside};
+  return {gate_image, gate_inside, {"banned_clients"}};  // A hash map takes 16 MiB at once.
 }
 
 gate_prefix to_key(const base::Prefix& prefix) {
@@ -66,8 +66,12 @@ bool replace_list(int map, std::set<base::Prefix>& held, std::span<const base::P
 
 }  // namespace
 
-Gate::Gate(net::Side side)
-    : program_(load_gate(side)),
+Gate::Gate(net::Side side) : Gate(load_gate(side)) {}
+
+Gate Gate::for_guard() { return Gate(Program(gate_image, gate_guard)); }
+
+Gate::Gate(Program program)
+    : program_(std::move(program)),
       lease_map_(program_.map_fd("lease")),
       drops_map_(program_.map_fd("drops")),
       clients_map_(program_.map_fd("banned_clients")),

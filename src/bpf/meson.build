@@ -30,7 +30,7 @@ bpf_dep = declare_dependency(
   dependencies: bpf_needs,
   link_with: static_library(
     'hooks',
-    files('gate.cpp', 'hooks.cpp', 'program.cpp', 'tc_filters.cpp'),
+    files('gate.cpp', 'hooks.cpp', 'program.cpp', 'tc_filters.cpp', 'xdp_link.cpp'),
     bpf_images,
     dependencies: bpf_needs,
   ),

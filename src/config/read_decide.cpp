@@ -17,7 +17,7 @@ Decide::Address parse_decide_address(std::string_view text) {
 }  // namespace
 
 Decide read_decide(const Value& value) {
-  const Fields fields(value, {"http", "spoe", "module", "threads"});
+  const Fields fields(value, {"http", "spoe", "module", "threads", "group"});
   std::vector<Decide::Address> taken;
   const auto read_addresses = [&](std::string_view key) {
     std::vector<Decide::Address> addresses;
@@ -34,6 +34,7 @@ Decide read_decide(const Value& value) {
   Decide decide{read_addresses("http"), read_addresses("spoe"), read_addresses("module")};
   if (taken.empty()) value.fail("give an address for http, spoe or module, or remove the section");
   if (const auto v = fields.find("threads")) decide.threads = v->number(1, max_workers);
+  if (const auto v = fields.find("group")) decide.group = v->text();
   return decide;
 }
 

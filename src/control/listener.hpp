@@ -2,7 +2,9 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "headgate/base/descriptor.hpp"
 #include "headgate/config/config.hpp"
@@ -14,9 +16,10 @@ class Listener {
  public:
   /// A unix socket that only its owner and group can open, at any moment. Makes missing folders and
   /// replaces a socket that nobody listens on, but no live one and no other kind of file.
-  explicit Listener(const std::string& path);
-  /// For metrics.
-  explicit Listener(const config::Endpoint& endpoint);
+  /// `setting` is for messages. Without a `group`, it is the process's.
+  explicit Listener(const std::string& path, std::string_view setting = "control_socket",
+                    const std::optional<std::string>& group = {});
+  Listener(const config::Endpoint& endpoint, std::string_view setting);
   /// Removes the unix socket's file, unless another has taken its place.
   ~Listener();
   Listener(const Listener&) = delete;

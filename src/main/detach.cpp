@@ -14,16 +14,22 @@ namespace {
 
 int detach_hooks(const Arguments& arguments) {
   const config::Config config = config::load_file(arguments.get("--config"));
-  const config::Ports& ports = main::ports_of(config);
-  // Both are claimed before either is changed.
+  main::require_way_in(config);
+  // A guard leaves nothing behind, but a bridge may have had its interfaces before.
+  std::vector<config::Port> ports;
+  ports.reserve(config.guard.size());
+  for (const std::string& name : config.guard) ports.push_back({.name = name});
+  if (config.ports) ports = {config.ports->outside, config.ports->inside};
+  if (ports.empty()) fmt::print("{} names no ports, so nothing is attached\n", config.file);
+  // All are claimed before any is changed.
   std::vector<std::pair<dpdk::Interface, base::Descriptor>> claimed;
-  for (const config::Port* port : {&ports.outside, &ports.inside}) {
-    auto interface = dpdk::is_interface(*port) ? dpdk::Interface::find(port->name) : std::nullopt;
+  for (const config::Port& port : ports) {
+    auto interface = dpdk::is_interface(port) ? dpdk::Interface::find(port.name) : std::nullopt;
     if (interface) {
       base::Descriptor claim = dpdk::claim(*interface);
       claimed.emplace_back(std::move(*interface), std::move(claim));
     } else {
-      fmt::print("{}: not an interface of this host, so nothing is attached\n", port->name);
+      fmt::print("{}: not an interface of this host, so nothing is attached\n", port.name);
     }
   }
   for (const auto& [interface, claim] : claimed) {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "guard.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/dpdk/interface.hpp"
 #include "headgate/dpdk/interface_claim.hpp"
@@ -33,17 +34,20 @@ void check_hooks(const config::Port& port, const char* topic,
 
 }  // namespace
 
-const config::Ports& ports_of(const config::Config& config) {
-  if (config.ports) return *config.ports;
+void require_way_in(const config::Config& config) {
+  if (config.ports || config.decide || !config.guard.empty()) return;
   throw base::BadInput(
       fmt::format("{}: ports: missing; add ports: {{outside: {{interface: NAME}}, inside: "
-                  "{{interface: NAME}}}}",
+                  "{{interface: NAME}}}}, or decide: {{http: unix:/PATH}} for a terminator to ask",
                   config.file));
 }
 
 std::vector<dpdk::Finding> check_ports(const config::Config& config, bool force) {
   using enum dpdk::Finding::Level;
-  const config::Ports& ports = ports_of(config);
+  require_way_in(config);
+  if (!config.guard.empty()) return check_guard(config);
+  if (!config.ports) return {{ok, "ports", "none are used, so `run` needs no root"}};
+  const config::Ports& ports = *config.ports;
   std::vector<dpdk::Finding> findings = dpdk::check_host(config, force);
   check_hooks(ports.outside, "ports.outside", findings);
   check_hooks(ports.inside, "ports.inside", findings);

@@ -14,8 +14,8 @@
 
 namespace headgate::main {
 
-/// Throws base::BadInput if the file has none.
-const config::Ports& ports_of(const config::Config& config);
+/// Throws base::BadInput if the file has neither `ports` nor `decide`.
+void require_way_in(const config::Config& config);
 
 /// What dpdk::check_host() finds, and what concerns the hooks and the bypass.
 std::vector<dpdk::Finding> check_ports(const config::Config& config, bool force);

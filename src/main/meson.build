@@ -14,11 +14,13 @@ headgate_sources = files(
   'check.cpp',
   'detach.cpp',
   'doctor.cpp',
+  'guard.cpp',
   'import.cpp',
   'kernel_hooks.cpp',
   'main.cpp',
   'replay.cpp',
   'run.cpp',
+  'ways_in.cpp',
   'wire.cpp',
 )
 headgate_needs = [
@@ -27,6 +29,7 @@ headgate_needs = [
   command_line_dep,
   config_dep,
   control_dep,
+  decide_dep,
   dpdk_dep,
   fmt,
   import_dep,

@@ -1,23 +1,26 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include <atomic>
 #include <csignal>
 #include <future>
-#include <mutex>
+#include <thread>
 
 #include "commands.hpp"
 #include "headgate/config/check.hpp"
 #include "headgate/config/load.hpp"
 #include "headgate/control/controller.hpp"
-#include "headgate/dpdk/cpus.hpp"
-#include "kernel_hooks.hpp"
 #include "service_manager.hpp"
-#include "wire.hpp"
+#include "ways_in.hpp"
 
 namespace headgate::cli {
 namespace {
 
 constexpr timespec tick_interval{.tv_nsec = 50'000'000};
+/// The least time between early ticks, which a flood of refusals would otherwise repeat without
+/// end.
+constexpr base::Duration early_tick_gap = std::chrono::milliseconds(1);
+constexpr int early_tick_signal = SIGURG;
 
 /// Before any thread starts, so that all inherit the mask and only serve() takes these signals.
 sigset_t block_signals() {
@@ -25,7 +28,7 @@ sigset_t block_signals() {
   std::signal(SIGXFSZ, SIG_IGN);  // A log at its size limit is a failed write, like a full disk.
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int number : {SIGHUP, SIGINT, SIGTERM}) sigaddset(&signals, number);
+  for (const int number : {SIGHUP, SIGINT, SIGTERM, early_tick_signal}) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   return signals;
 }
@@ -36,24 +39,20 @@ void log_to_stderr() {
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
 }
 
-control::WireReport report_on(const main::Wire& wire) {
-  const dpdk::Dataplane& dataplane = wire.dataplane();
-  control::WireReport report{.outside = dataplane.port(net::Side::outside),
-                             .inside = dataplane.port(net::Side::inside),
-                             .buffers = dataplane.buffers(),
-                             .xdp_drops = wire.xdp_drops()};
-  for (size_t worker = 0; worker < dataplane.worker_count(); ++worker) {
-    report.workers.push_back(dataplane.worker(worker));
-    report.engines.push_back(&dataplane.engine_stats(worker));
+/// Wakes the main loop for a tick, so that a ban starts before its client can connect again.
+class EarlyTick {
+ public:
+  /// From any thread. One signal is under way at a time.
+  void request() {
+    if (!is_requested_.exchange(true)) pthread_kill(main_thread_, early_tick_signal);
   }
-  return report;
-}
 
-void log_ready(const config::Config& config, const control::WireReport& wire) {
-  spdlog::info("ready: {} ({}) <-> {} ({}), workers: {}, rules: {}, control socket: {}",
-               wire.outside.name, wire.outside.driver, wire.inside.name, wire.inside.driver,
-               wire.workers.size(), config.rules.size(), config.control_socket);
-}
+  void begin_tick() { is_requested_ = false; }
+
+ private:
+  const pthread_t main_thread_ = pthread_self();
+  std::atomic<bool> is_requested_{false};
+};
 
 /// Reloads beside the main loop, because thousands of regular expressions take longer to compile
 /// than systemd's watchdog waits. Signals that come meanwhile lead to one more reload.
@@ -79,8 +78,8 @@ class HangUps {
 };
 
 /// Returns when told to stop.
-void serve(const sigset_t& signals, control::Controller& controller,
-           const std::function<void()>& tick_wire) {
+void serve(const sigset_t& signals, control::Controller& controller, main::WaysIn& ways_in,
+           EarlyTick& early_tick) {
   main::ServiceManager service_manager;
   HangUps hang_ups(controller);
   for (;;) {
@@ -90,9 +89,11 @@ void serve(const sigset_t& signals, control::Controller& controller,
       return;
     }
     hang_ups.tick(number == SIGHUP);
+    early_tick.begin_tick();
     controller.tick();
-    tick_wire();
+    ways_in.tick();
     service_manager.feed_watchdog(std::chrono::steady_clock::now());
+    if (number == early_tick_signal) std::this_thread::sleep_for(early_tick_gap);
   }
 }
 
@@ -100,34 +101,32 @@ int run_appliance(const Arguments& arguments) {
   const sigset_t signals = block_signals();
   log_to_stderr();
   const config::Config config = config::load_file(arguments.get("--config"));
-  main::ports_of(config);  // A file without them is refused before anything is opened.
-  policy::Policy policy(config, {.workers = static_cast<unsigned>(dpdk::worker_cpus(config).size()),
+  policy::Policy policy(config, {.workers = main::WaysIn::worker_count(config),
                                  .hasher = base::Hasher::with_random_secret()});
   // Before the ports, so that a second start with the same file leaves the first one's alone.
   control::Outlets outlets = control::open_outlets(config);
 
-  main::Wire wire(config, policy, {.force = arguments.has("--force")});
-  std::mutex wire_mutex;
-  const auto tick_wire = [&] {
-    const std::lock_guard lock(wire_mutex);
-    wire.tick();
-  };
+  EarlyTick early_tick;
+  main::WaysIn ways_in(
+      config, policy, outlets,
+      {.force = arguments.has("--force"), .on_strikes = [&] { early_tick.request(); }});
   redis::Sync sync(config.redis, policy);
   sync.wait_until_settled();
-  wire.start();
+  ways_in.start();
   {
     control::Controller controller(std::move(outlets), policy, sync,
-                                   {.report = [&] { return report_on(wire); },
-                                    .blocks_changed = tick_wire,
+                                   {.report = [&] { return ways_in.report(); },
+                                    .blocks_changed = [&] { ways_in.tick(); },
                                     .reload_begins = main::ServiceManager::reloading,
                                     .reload_ends = main::ServiceManager::ready});
     for (const std::string& warning : config::warnings(config)) spdlog::warn("{}", warning);
-    log_ready(config, report_on(wire));
+    spdlog::info("ready: {}, rules: {}, control socket: {}", ways_in.describe(),
+                 config.rules.size(), config.control_socket);
     main::ServiceManager::ready();
-    serve(signals, controller, tick_wire);
+    serve(signals, controller, ways_in, early_tick);
   }
   main::ServiceManager::stopping();
-  wire.stop();  // Before `sync` ends, which reports the last use to Redis.
+  ways_in.stop();  // Before `sync` ends, which reports the last use to Redis.
   return 0;
 }
 

@@ -13,7 +13,7 @@ LAYERS = [
     ["net", "http", "tls"],
     ["limit", "config"],
     ["flow", "policy"],
-    ["engine"],
+    ["engine", "decide"],
     ["dpdk", "bpf", "redis", "replay", "import"],
     ["control"],
     ["main"],

@@ -23,6 +23,8 @@ class Gate {
  public:
   /// Loads it, attached to nothing. Throws base::Failure.
   explicit Gate(net::Side side);
+  /// One that leaves frames to the kernel, and drops sources only while its lease lasts.
+  static Gate for_guard();
 
   [[nodiscard]] const Program& program() const { return program_; }
 
@@ -48,6 +50,8 @@ class Gate {
 
  private:
   using Change = policy::BlockChanges::Change;
+
+  explicit Gate(Program program);
 
   void queue_denied(std::vector<base::Prefix> denied);
   void write_denied(size_t at_most);

@@ -20,6 +20,7 @@ struct Decide {
   std::vector<Address> spoe;
   std::vector<Address> module;
   unsigned threads = 1;
+  std::optional<std::string> group;  ///< Of the unix sockets. None: the process's own.
   bool operator==(const Decide&) const = default;
 };
 

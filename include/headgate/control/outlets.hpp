@@ -1,13 +1,22 @@
 #pragma once
 
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "headgate/config/config.hpp"
+#include "headgate/decide/service.hpp"
 
 namespace headgate::control {
 
 class Listener;
 class LogFile;
+
+struct DecideSocket {
+  decide::Service::Listener listening;
+  std::string description;
+  std::shared_ptr<Listener> owner;
+};
 
 /// The sockets and the file that a configuration names. They are opened before anything is changed,
 /// so that a start or reload which cannot have them leaves the traffic alone.
@@ -15,6 +24,7 @@ struct Outlets {
   std::shared_ptr<Listener> control_socket;
   std::shared_ptr<Listener> metrics;      ///< May be null.
   std::shared_ptr<LogFile> decision_log;  ///< May be null.
+  std::vector<DecideSocket> decide;       ///< A reload cannot change them.
 };
 
 /// Starts no thread. Throws base::Failure.

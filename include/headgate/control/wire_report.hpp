@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "headgate/bpf/drops.hpp"
+#include "headgate/decide/stats.hpp"
 #include "headgate/dpdk/dataplane.hpp"
 #include "headgate/engine/stats.hpp"
 
@@ -16,6 +18,8 @@ struct WireReport {
   std::vector<const engine::Stats*> engines;
   dpdk::BufferReport buffers;
   bpf::Drops xdp_drops;
+  bool has_bridge = true;
+  std::optional<decide::Stats> decide;
 };
 
 }  // namespace headgate::control

@@ -2,7 +2,7 @@
 // live. What it passes meets the bypass at TC ingress.
 #include "source.h"
 
-const volatile __u32 filters_sources SEC(".rodata.setting") = 0;
+const volatile __u32 role SEC(".rodata.setting") = gate_inside;
 
 struct {
   __uint(type, BPF_MAP_TYPE_XSKMAP);
@@ -80,7 +80,9 @@ SEC("xdp")
 int headgate_gate(struct xdp_md* frame) {
   const __u64 now = bpf_ktime_get_coarse_ns();
   struct ip_layer client = {.source.bits = 32 + 128};
-  if (filters_sources && find_client(frame, &client, now)) {
+  const __u32 only = 0;
+  if (role == gate_guard && !holds(&lease, &only, now)) return XDP_PASS;
+  if (role != gate_inside && find_client(frame, &client, now)) {
     if (holds(&denied, &client.source, now)) return drop(gate_drop_denied);
     // A list may name a client behind NAT64 by either address. A ban names the IPv4 one.
     if (is_behind_nat64(&client.source.address) && !holds(&spared, &client.source, now)) {
@@ -89,8 +91,7 @@ int headgate_gate(struct xdp_md* frame) {
     }
     if (is_banned(&client.source, now)) return drop(gate_drop_banned);
   }
-  const __u32 only = 0;
-  if (!holds(&lease, &only, now)) return XDP_PASS;
+  if (role == gate_guard || !holds(&lease, &only, now)) return XDP_PASS;
   // The kernel takes a socket out of the map when its process ends.
   return bpf_redirect_map(&sockets, frame->rx_queue_index, XDP_PASS);
 }

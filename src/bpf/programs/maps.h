@@ -9,6 +9,9 @@ enum {
   gate_max_prefixes = 1 << 24,  // A trie takes memory only for what it holds.
 };
 
+/// A guard has no sockets, and drops sources only while its lease lasts.
+enum gate_role { gate_inside, gate_outside, gate_guard };
+
 enum gate_drop { gate_drop_denied, gate_drop_banned, gate_drop_reasons };
 
 /// An IPv6 address in network order. IPv4 is held as ::ffff:a.b.c.d.

@@ -1,0 +1,134 @@
+#include "http_call.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+
+#include "headgate/base/ascii.hpp"
+
+namespace headgate::decide {
+namespace {
+
+constexpr std::string_view envoy_prefix = "/envoy";
+
+std::optional<uint16_t> parse_port_or_status(std::string_view text) {
+  uint16_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+/// An entry of X-Forwarded-For, which may have brackets, a zone or a port.
+std::optional<base::Address> parse_hop(std::string_view text) {
+  if (text.starts_with('[')) {
+    text = text.substr(1, text.find(']') - 1);
+  } else if (const size_t colon = text.find(':'); colon == text.rfind(':')) {
+    text = text.substr(0, colon);
+  }
+  return base::parse_address(text.substr(0, text.find('%')));
+}
+
+/// The headers with which a terminator describes a request.
+struct Forwarded {
+  std::optional<std::string_view> method, host, uri, port, proto;
+  std::string_view hops;  // Of all X-Forwarded-For lines, the last one's value.
+  bool is_repeated = false;
+};
+
+bool has_name(std::string_view line, std::string_view name) {
+  return line.size() > name.size() && line[name.size()] == ':' &&
+         base::equal_ignoring_case(line.substr(0, name.size()), name);
+}
+
+/// Appends the request's own header lines to `lines`. Envoy describes a request by repeating it, so
+/// there only the client and the scheme are the terminator's word.
+Forwarded sort_fields(const http::RequestHead& head, bool is_envoy, std::string& lines) {
+  constexpr std::string_view stem = "x-forwarded-";
+  Forwarded forwarded;
+  for (std::string_view rest(head.fields.base, head.fields.end); !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    if (!is_envoy && has_name(line, "host")) continue;
+    if (!base::equal_ignoring_case(line.substr(0, stem.size()), stem)) {
+      lines += line;
+      continue;
+    }
+    const auto takes = [&](std::string_view name, std::optional<std::string_view>& value) {
+      if (!has_name(line.substr(stem.size()), name)) return false;
+      forwarded.is_repeated |= value.has_value();
+      value = http::field_value(line, stem.size() + name.size());
+      return true;
+    };
+    if (has_name(line, "x-forwarded-for")) {
+      // The lines before the last name earlier hops, which count only behind `trusted_proxies`.
+      if (!forwarded.hops.empty())
+        lines.append("X-Forwarded-For: ").append(forwarded.hops) += "\r\n";
+      forwarded.hops = http::field_value(line, std::string_view("x-forwarded-for").size());
+    } else if (is_envoy || !(takes("method", forwarded.method) || takes("host", forwarded.host) ||
+                             takes("uri", forwarded.uri) || takes("port", forwarded.port))) {
+      if (has_name(line, "x-forwarded-proto")) {
+        forwarded.proto = http::field_value(line, std::string_view("x-forwarded-proto").size());
+      }
+      lines += line;
+    }
+  }
+  return forwarded;
+}
+
+bool is_one_word(std::string_view text) {
+  return !text.empty() && text.find_first_of(" \t") == text.npos;
+}
+
+HttpCall bad_call(std::string_view error) { return {.error_status = 400, .error = error}; }
+
+}  // namespace
+
+HttpCall read_http_call(const http::RequestHead& head, std::string& text) {
+  const bool is_envoy = head.target.starts_with("/envoy/");
+  if (!is_envoy && head.path != "/check") {
+    return {.error_status = 404, .error = "Ask at /check or /envoy/TARGET."};
+  }
+  text.clear();
+  const Forwarded forwarded = sort_fields(head, is_envoy, text);
+  if (forwarded.is_repeated)
+    return bad_call("X-Forwarded-Method, -Host, -Uri or -Port came twice.");
+
+  const size_t comma = forwarded.hops.rfind(',');
+  const auto peer = parse_hop(base::trim(forwarded.hops.substr(comma + 1)));
+  if (!peer) return bad_call("X-Forwarded-For must end with the client's IP address.");
+  if (comma != forwarded.hops.npos) {
+    text.append("X-Forwarded-For: ").append(forwarded.hops.substr(0, comma)) += "\r\n";
+  }
+
+  const bool is_https = base::equal_ignoring_case(forwarded.proto.value_or(""), "https");
+  const auto port = parse_port_or_status(forwarded.port.value_or(is_https ? "443" : "80"));
+  if (!port) return bad_call("X-Forwarded-Port must be a port number.");
+  const std::string_view method = forwarded.method.value_or(head.method);
+  const std::string_view target =
+      is_envoy ? head.target.substr(envoy_prefix.size()) : forwarded.uri.value_or("/");
+  if (!is_one_word(method)) return bad_call("X-Forwarded-Method must be one word.");
+  // A whole URL would name a host of its own.
+  if (!is_one_word(target) || !(target[0] == '/' || target[0] == '?' || target == "*")) {
+    return bad_call("X-Forwarded-Uri must be a path, with any query.");
+  }
+
+  // The request line goes in front by rotation, which needs no second buffer.
+  const size_t fields_size = text.size();
+  text.append(method).append(target[0] == '?' ? " /" : " ").append(target) += " HTTP/1.1\r\n";
+  if (!is_envoy) text.append("Host: ").append(forwarded.host.value_or(head.host)) += "\r\n";
+  std::ranges::rotate(text, text.begin() + fields_size);
+  text += "\r\n";
+  return {.call = {*peer, *port, text}};
+}
+
+// Some terminators pass the client's own query on, so no value may turn a refusal into an
+// admission.
+uint16_t wanted_refusal_status(std::string_view bytes) {
+  constexpr std::string_view start = " /check?refuse=";
+  bytes.remove_prefix(std::min(bytes.find(' '), bytes.size()));
+  if (!bytes.starts_with(start) || bytes.size() < start.size() + 4) return 0;
+  const uint16_t status = parse_port_or_status(bytes.substr(start.size(), 3)).value_or(0);
+  return bytes[start.size() + 3] == ' ' && status >= 400 && status <= 599 ? status : 0;
+}
+
+}  // namespace headgate::decide
