@@ -17,6 +17,13 @@ groups:
         annotations:
           summary: "The {{ $labels.port }} port of {{ $labels.instance }} has no link"
 
+      - alert: HeadgatePortNotPromiscuous
+        expr: headgate_port_promiscuous == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "The {{ $labels.port }} port of {{ $labels.instance }} drops unicast frames"
+
       - alert: HeadgateLosesFrames
         expr: >-
           sum without (port) (rate(headgate_port_receive_missed_total[5m])

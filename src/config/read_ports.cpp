@@ -17,8 +17,17 @@ std::string parse_interface(std::string_view name) {
   return std::string(name);
 }
 
-std::string parse_pci_address(std::string_view text) {
-  std::string address = base::to_lower(text);
+std::string_view pci_address_in(std::string_view device) {
+  return device.substr(0, device.find(','));
+}
+
+/// An address, and after a comma any arguments for DPDK's driver.
+std::string parse_pci_device(std::string_view text) {
+  std::string address = base::to_lower(pci_address_in(text));
+  const std::string_view arguments = text.substr(address.size());
+  if (arguments.ends_with(',') || arguments.find_first_of(" \t") != std::string_view::npos) {
+    throw base::BadInput("write the driver's arguments as ADDRESS,key=value, without spaces");
+  }
   if (std::ranges::count(address, ':') == 1) address.insert(0, "0000:");
   std::string shape = address;
   std::ranges::replace_if(
@@ -26,7 +35,7 @@ std::string parse_pci_address(std::string_view text) {
   if (shape != "0000:00:00.0" && shape != "00000:00:00.0") {
     throw base::BadInput("expected an address as `lspci -D` shows it, such as \"0000:3b:00.1\"");
   }
-  return address;
+  return address.append(arguments);
 }
 
 Port read_port(const Value& value) {
@@ -40,11 +49,16 @@ Port read_port(const Value& value) {
     value.fail("give exactly one of interface, pci and vdev");
   }
   if (driver && !interface) driver->fail("only an interface has a choice of driver; remove it");
-  if (pci) return {Port::Kind::pci, pci->parsed(parse_pci_address)};
+  if (pci) return {Port::Kind::pci, pci->parsed(parse_pci_device)};
   if (vdev) return {Port::Kind::vdev, vdev->text()};
   const Port::Kind kind = driver ? driver->word<Port::Kind>() : Port::Kind::af_xdp;
   if (kind > Port::Kind::af_packet) driver->reject("use af_xdp or af_packet");
   return {kind, interface->parsed(parse_interface)};
+}
+
+bool is_same_device(const Port& one, const Port& other) {
+  return one.kind == Port::Kind::pci ? pci_address_in(one.name) == pci_address_in(other.name)
+                                     : one.name == other.name;
 }
 
 Ports read_bridge(const Fields& fields) {
@@ -52,7 +66,7 @@ Ports read_bridge(const Fields& fields) {
   ports.outside = read_port(fields.require("outside", "{interface: eth0}"));
   const Value inside = fields.require("inside", "{interface: eth1}");
   ports.inside = read_port(inside);
-  if (ports.inside.name == ports.outside.name) {
+  if (is_same_device(ports.inside, ports.outside)) {
     inside.fail("is the same device as outside; a bridge needs two");
   }
   if (const auto v = fields.find("on_exit")) ports.on_exit = v->word<Ports::OnExit>();

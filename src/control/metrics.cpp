@@ -36,6 +36,8 @@ constexpr Metric exported[] = {
      "Refusals that had to close their connection."},
     {"events_total", "events/{event}", "Evictions, overflows, time-outs and forged replies."},
     {"port_link_up", "ports/{port}/link_up", "Whether a port has a link."},
+    {"port_promiscuous", "ports/{port}/promiscuous",
+     "Whether a port takes the frames that are addressed to others."},
     {"port_receive_packets_total", "ports/{port}/rx_packets", "Frames received."},
     {"port_receive_bytes_total", "ports/{port}/rx_bytes", "Bytes received."},
     {"port_receive_missed_total", "ports/{port}/rx_missed", "Frames lost before any worker."},

@@ -72,6 +72,7 @@ Json port_json(const dpdk::PortReport& port) {
   return {{"name", port.name},
           {"driver", port.driver},
           {"link_up", port.link_up},
+          {"promiscuous", port.promiscuous},
           {"rx_packets", port.rx_packets},
           {"rx_bytes", port.rx_bytes},
           {"rx_missed", port.rx_missed},

@@ -12,6 +12,7 @@
 #include "headgate/base/error.hpp"
 #include "headgate/dpdk/cpus.hpp"
 #include "headgate/dpdk/interface.hpp"
+#include "pci_checks.hpp"
 #include "port_checks.hpp"
 #include "sizes.hpp"
 
@@ -29,6 +30,14 @@ bool has_capability(unsigned capability) {
          (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability)) != 0;
 }
 
+/// Such a device is given physical addresses.
+bool uses_unguarded_device(const config::Ports& ports) {
+  const auto unguarded = [](const config::Port& port) {
+    return port.kind == config::Port::Kind::pci && PciDevice(port.name).needs_physical_addresses();
+  };
+  return unguarded(ports.outside) || unguarded(ports.inside);
+}
+
 void check_privileges(const config::Ports& ports, const Findings& findings) {
   using Kind = config::Port::Kind;
   const bool xdp = uses(ports, Kind::af_xdp);
@@ -43,7 +52,10 @@ void check_privileges(const config::Ports& ports, const Findings& findings) {
   };
   need(sockets, CAP_NET_ADMIN, "CAP_NET_ADMIN");
   need(sockets, CAP_NET_RAW, "CAP_NET_RAW");
-  need(xdp, CAP_SYS_ADMIN, "CAP_SYS_ADMIN");  // CAP_BPF cannot open an attached program.
+  // CAP_BPF cannot open an attached program. Physical addresses are read in /proc/self/pagemap.
+  const bool unguarded = uses_unguarded_device(ports);
+  need(xdp || unguarded, CAP_SYS_ADMIN, "CAP_SYS_ADMIN");
+  need(unguarded, CAP_SYS_RAWIO, "CAP_SYS_RAWIO");
   need(pins_memory, CAP_IPC_LOCK, "CAP_IPC_LOCK");
   if (missing.empty()) return findings.add(Finding::Level::ok, "enough for these ports");
   findings.add(
@@ -55,14 +67,15 @@ void check_privileges(const config::Ports& ports, const Findings& findings) {
 void check_hugepages(const config::Config& config, size_t workers, const Findings& findings) {
   const MemoryPlan plan = plan_memory(config, workers);
   const std::string text = fmt::format("{} MiB of hugepages are free, and {} MiB are wanted",
-                                       free_hugepage_bytes() >> 20, plan.bytes() >> 20);
+                                       free_hugepage_bytes() >> 20, plan.hugepage_bytes() >> 20);
   const std::string remedy =
-      fmt::format("raise vm.nr_hugepages by {} with sysctl", (plan.bytes() >> 21) + 1);
+      fmt::format("raise vm.nr_hugepages by {} with sysctl", (plan.hugepage_bytes() >> 21) + 1);
   if (plan.hugepages) {
     findings.add(Finding::Level::ok, text);
+  } else if (uses_unguarded_device(*config.ports)) {
+    findings.add(Finding::Level::error, text + "; a pci port without an IOMMU needs them", remedy);
   } else if (uses(*config.ports, config::Port::Kind::pci)) {
-    findings.add(Finding::Level::warning, text + "; without them a pci port needs an IOMMU",
-                 remedy);
+    findings.add(Finding::Level::warning, text + "; a pci port is slower without them", remedy);
   } else {
     findings.add(Finding::Level::ok, text + "; these ports work without");
   }
@@ -100,7 +113,7 @@ std::vector<Finding> check_host(const config::Config& config, bool force) {
     if (is_interface(*port)) {
       check_interface(*port, config.dpdk, cpus.size(), force, findings);
     } else if (port->kind == config::Port::Kind::pci) {
-      check_pci(port->name, cpus, findings);
+      check_pci(PciDevice(port->name), cpus, force, findings);
     } else {
       findings.add(Finding::Level::ok, "a virtual device, which only `run` can try");
     }

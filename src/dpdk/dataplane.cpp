@@ -1,5 +1,7 @@
 #include "headgate/dpdk/dataplane.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <algorithm>
 #include <atomic>
 #include <thread>
@@ -24,10 +26,27 @@ bool asks_for_dpdk_logs(const config::Dpdk& dpdk) {
       dpdk.eal_args, [](const std::string& word) { return word.starts_with("--log-level"); });
 }
 
+bool has_memif_port(const config::Ports& ports) {
+  const auto is_memif = [](const config::Port& port) {
+    return port.kind == config::Port::Kind::vdev && port.name.starts_with("net_memif");
+  };
+  return is_memif(ports.outside) || is_memif(ports.inside);
+}
+
+void log_steering(size_t workers, unsigned rss_entries) {
+  if (workers == 1) {
+    spdlog::info("steering: none, for there is one worker");
+  } else if (rss_entries != 0) {
+    spdlog::info("steering: symmetric RSS in the NICs, with tables of {} entries", rss_entries);
+  } else {
+    spdlog::info("steering: in software, so the workers hand frames to each other");
+  }
+}
+
 }  // namespace
 
 /// A worker as the other threads see it.
-struct Seat {
+struct WorkerThread {
   std::unique_ptr<Worker> worker;
   std::thread thread;
   base::Duration busy_when_measured{};
@@ -35,28 +54,36 @@ struct Seat {
 };
 
 struct Dataplane::Parts {
-  explicit Parts(unsigned workers) : crew(workers), seats(workers) {}
+  explicit Parts(unsigned workers) : crew(workers), threads(workers) {}
 
   void assign_queues(Worker::Setup& setup);
   void wait_for_whole_turns() const;
+  void while_workers_pause(const std::function<void()>& action);
 
-  std::optional<Pool> pool;
+  std::optional<BufferPool> pool;
   std::optional<PortPair> ports;
   Crew crew;
-  std::vector<Seat> seats;
+  std::vector<WorkerThread> threads;
   base::Instant measured_at;
   std::atomic<bool> polling{false};
-  UnmapGuard unmap_guard{[this] { wait_for_whole_turns(); }};
+  std::optional<UnmapGuard> unmap_guard;
 };
 
 /// Until every worker has begun and ended a turn of its loop, or they have stopped.
 void Dataplane::Parts::wait_for_whole_turns() const {
-  for (const Seat& seat : seats) {
+  for (const WorkerThread& each : threads) {
     for (int beats = 0; beats < 2 && polling; ++beats) {
-      const base::Instant last = seat.worker->report().heartbeat;
-      while (polling && seat.worker->report().heartbeat == last) std::this_thread::sleep_for(1ms);
+      const base::Instant last = each.worker->report().heartbeat;
+      while (polling && each.worker->report().heartbeat == last) std::this_thread::sleep_for(1ms);
     }
   }
+}
+
+void Dataplane::Parts::while_workers_pause(const std::function<void()>& action) {
+  crew.paused = true;
+  wait_for_whole_turns();
+  action();
+  crew.paused = false;
 }
 
 void Dataplane::Parts::assign_queues(Worker::Setup& setup) {
@@ -90,7 +117,11 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
     make();
   };
   on_cpu(cpus.front(), [&] { parts_->pool.emplace(memory); });
-  parts_->ports.emplace(config, workers, parts_->pool->get(), hooks);
+  parts_->ports.emplace(config, workers, parts_->pool->get(), hooks,
+                        [this](const auto& action) { parts_->while_workers_pause(action); });
+  if (has_memif_port(*config.ports)) {
+    parts_->unmap_guard.emplace([this] { parts_->wait_for_whole_turns(); });
+  }
   if (workers > 1) {
     parts_->crew.steering.emplace(workers, parts_->ports->rss_entries(),
                                   base::Hasher::with_random_secret());
@@ -102,7 +133,7 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
     setup.engine.hasher = base::Hasher::with_random_secret();
     parts_->assign_queues(setup);
     on_cpu(cpus[id], [&] {
-      parts_->seats[id].worker =
+      parts_->threads[id].worker =
           std::make_unique<Worker>(std::move(setup), parts_->crew, policy.decider(id));
     });
   }
@@ -112,17 +143,18 @@ Dataplane::~Dataplane() { stop(); }
 
 void Dataplane::start() {
   try {
-    for (Seat& seat : parts_->seats) seat.thread = std::thread(&Worker::run, seat.worker.get());
+    for (WorkerThread& each : parts_->threads)
+      each.thread = std::thread(&Worker::run, each.worker.get());
   } catch (const std::system_error& error) {
-    for (const Seat& seat : parts_->seats) {
-      if (!seat.thread.joinable()) parts_->crew.stage.arrive_and_drop();
+    for (const WorkerThread& each : parts_->threads) {
+      if (!each.thread.joinable()) parts_->crew.stage.arrive_and_drop();
     }
     throw base::Failure(std::string("cannot start a worker: ") + error.what() +
                         "; raise the limit on threads");
   }
   parts_->polling = true;
-  for (const Seat& seat : parts_->seats) {
-    while (seat.worker->report().heartbeat == base::Instant{}) std::this_thread::sleep_for(1ms);
+  for (const WorkerThread& each : parts_->threads) {
+    while (each.worker->report().heartbeat == base::Instant{}) std::this_thread::sleep_for(1ms);
   }
   // A memif client connects in the background. A real link takes seconds, and is not waited for.
   const auto linked = [&] {
@@ -132,6 +164,8 @@ void Dataplane::start() {
     std::this_thread::sleep_for(5ms);
   }
   parts_->measured_at = base::read_clocks().mono;
+  parts_->ports->log_modes();
+  log_steering(worker_count(), parts_->ports->rss_entries());
 }
 
 void Dataplane::end_splicing() {
@@ -141,8 +175,8 @@ void Dataplane::end_splicing() {
 
 void Dataplane::stop() {
   parts_->crew.stopping = true;
-  for (Seat& seat : parts_->seats) {
-    if (seat.thread.joinable()) seat.thread.join();
+  for (WorkerThread& each : parts_->threads) {
+    if (each.thread.joinable()) each.thread.join();
   }
   parts_->polling = false;
   parts_->ports->release_link();
@@ -154,29 +188,29 @@ void Dataplane::supervise(base::Instant now) {
   const std::chrono::duration<double> elapsed = now - parts_->measured_at;
   if (elapsed < 1s) return;
   parts_->measured_at = now;
-  for (Seat& seat : parts_->seats) {
-    const base::Duration busy = seat.worker->report().busy;
-    seat.load = std::min((busy - seat.busy_when_measured) / elapsed, 1.0);
-    seat.busy_when_measured = busy;
+  for (WorkerThread& each : parts_->threads) {
+    const base::Duration busy = each.worker->report().busy;
+    each.load = std::min((busy - each.busy_when_measured) / elapsed, 1.0);
+    each.busy_when_measured = busy;
   }
 }
 
-size_t Dataplane::worker_count() const { return parts_->seats.size(); }
+size_t Dataplane::worker_count() const { return parts_->threads.size(); }
 
 const engine::Stats& Dataplane::engine_stats(size_t worker) const {
-  return parts_->seats[worker].worker->stats();
+  return parts_->threads[worker].worker->stats();
 }
 
 WorkerReport Dataplane::worker(size_t worker) const {
-  WorkerReport report = parts_->seats[worker].worker->report();
-  report.load = parts_->seats[worker].load;
+  WorkerReport report = parts_->threads[worker].worker->report();
+  report.load = parts_->threads[worker].load;
   return report;
 }
 
 PortReport Dataplane::port(net::Side side) const {
   PortReport report = parts_->ports->report(side);
-  for (const Seat& seat : parts_->seats) {
-    const PortCounters& counters = seat.worker->io().counters(side);
+  for (const WorkerThread& each : parts_->threads) {
+    const PortCounters& counters = each.worker->io().counters(side);
     report.rx_packets += counters.rx_packets.get();
     report.rx_bytes += counters.rx_bytes.get();
     report.rx_oversized += counters.rx_oversized.get();

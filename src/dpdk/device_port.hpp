@@ -9,19 +9,22 @@ namespace headgate::dpdk {
 /// Creates a virtual device, or finds a PCI device that the EAL has taken, and gives its port id.
 uint16_t find_device(const PortSetup& setup, const std::string& description);
 
-/// The size of their RSS tables, if both devices can send the two directions of a connection to
-/// queues of the same number, one for each worker. Otherwise zero.
-unsigned common_rss_entries(uint16_t outside, uint16_t inside, unsigned workers);
+/// Whether it can spread TCP connections over one receive queue for each worker.
+bool offers_rss(uint16_t device, unsigned workers);
 
 /// A PCI device or a vdev, which DPDK alone drives.
 class DevicePort final : public Port {
  public:
   /// Throws base::Failure.
-  DevicePort(const PortSetup& setup, uint16_t device, bool symmetric_rss);
+  DevicePort(PortSetup setup, uint16_t device, bool try_rss);
 
+  [[nodiscard]] std::string description() const override;
+  [[nodiscard]] unsigned rss_entries() const override { return rss_entries_; }
   [[nodiscard]] bool has_link() const override;
+  [[nodiscard]] bool is_promiscuous() const override;
   bool set_link(bool up) override;
   uint64_t missed() override;
+  [[nodiscard]] std::optional<std::string> fatal_fault() const override { return fault_; }
 
  private:
   struct Device {
@@ -29,7 +32,16 @@ class DevicePort final : public Port {
     ~Device();
   };
 
+  [[nodiscard]] bool is_pci() const { return setup_.port.kind == config::Port::Kind::pci; }
+  [[nodiscard]] int configure() const;
+  void start();
+  void restart();
+
+  PortSetup setup_;
   Device device_;
+  bool asks_for_rss_;
+  unsigned rss_entries_ = 0;
+  std::optional<std::string> fault_;
 };
 
 }  // namespace headgate::dpdk

@@ -7,15 +7,18 @@
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <memory>
 #include <set>
 #include <sstream>
+#include <vector>
 
 #include "headgate/base/address.hpp"
 
@@ -41,6 +44,45 @@ std::optional<Answer> ask_ethtool(const base::Descriptor& socket, const std::str
   ifreq argument{};
   argument.ifr_data = reinterpret_cast<char*>(&answer);
   return call(socket, name, SIOCETHTOOL, argument) == 0 ? std::optional(answer) : std::nullopt;
+}
+
+/// For the commands whose header is followed by an array. Empty if the driver refuses.
+template <class Element, class Header>
+std::vector<Element> ask_ethtool_array(const base::Descriptor& socket, const std::string& name,
+                                       const Header& header, size_t count) {
+  std::vector<char> bytes(sizeof header + count * sizeof(Element));
+  std::memcpy(bytes.data(), &header, sizeof header);
+  ifreq argument{};
+  argument.ifr_data = bytes.data();
+  if (count == 0 || call(socket, name, SIOCETHTOOL, argument) != 0) return {};
+  std::vector<Element> elements(count);
+  std::memcpy(elements.data(), bytes.data() + sizeof header, count * sizeof(Element));
+  return elements;
+}
+
+/// The bit that stands for `word` among the features or private flags, which go by name.
+std::optional<unsigned> bit_named(const base::Descriptor& socket, const std::string& name,
+                                  ethtool_stringset set, std::string_view word) {
+  const auto counts = ask_ethtool_array<uint32_t>(
+      socket, name, ethtool_sset_info{.cmd = ETHTOOL_GSSET_INFO, .sset_mask = 1ULL << set}, 1);
+  if (counts.empty()) return {};
+  using Word = std::array<char, ETH_GSTRING_LEN>;
+  const auto words = ask_ethtool_array<Word>(
+      socket, name, ethtool_gstrings{.cmd = ETHTOOL_GSTRINGS, .string_set = set, .len = counts[0]},
+      counts[0]);
+  const auto found = std::ranges::find(words, word, [](const Word& each) {
+    return std::string_view(each.data(), strnlen(each.data(), each.size()));
+  });
+  return found == words.end() ? std::nullopt : std::optional<unsigned>(found - words.begin());
+}
+
+bool has_feature(const base::Descriptor& socket, const std::string& name, std::string_view word) {
+  const auto bit = bit_named(socket, name, ETH_SS_FEATURES, word);
+  if (!bit) return false;
+  const uint32_t count = *bit / 32 + 1;
+  const auto blocks = ask_ethtool_array<ethtool_get_features_block>(
+      socket, name, ethtool_gfeatures{.cmd = ETHTOOL_GFEATURES, .size = count}, count);
+  return !blocks.empty() && (blocks.back().active >> *bit % 32 & 1) != 0;
 }
 
 int set_flag(const base::Descriptor& socket, const std::string& name, short flag, bool on) {
@@ -105,11 +147,27 @@ bool Interface::has_link() const {
   return link ? link->data != 0 : (ask(socket_, name_, SIOCGIFFLAGS).ifr_flags & IFF_RUNNING) != 0;
 }
 
+bool Interface::is_promiscuous() const {
+  return (ask(socket_, name_, SIOCGIFFLAGS).ifr_flags & IFF_PROMISC) != 0;
+}
+
 unsigned Interface::mtu() const { return ask(socket_, name_, SIOCGIFMTU).ifr_mtu; }
 
 std::string Interface::driver() const {
   const auto info = ask_ethtool<ethtool_drvinfo>(socket_, name_, ETHTOOL_GDRVINFO);
   return info ? info->driver : "unknown";
+}
+
+std::string Interface::bus_address() const {
+  const auto info = ask_ethtool<ethtool_drvinfo>(socket_, name_, ETHTOOL_GDRVINFO);
+  return info ? info->bus_info : "";
+}
+
+std::optional<bool> Interface::private_flag(std::string_view flag) const {
+  const auto bit = bit_named(socket_, name_, ETH_SS_PRIV_FLAGS, flag);
+  const auto flags = ask_ethtool<ethtool_value>(socket_, name_, ETHTOOL_GPFLAGS);
+  if (!bit || *bit >= 32 || !flags) return {};
+  return (flags->data >> *bit & 1) != 0;
 }
 
 std::optional<uint64_t> Interface::transmit_drops() const {
@@ -129,19 +187,21 @@ std::optional<uint64_t> Interface::transmit_drops() const {
 Interface::Queues Interface::queues() const {
   const auto channels = ask_ethtool<ethtool_channels>(socket_, name_, ETHTOOL_GCHANNELS);
   if (!channels) return {};
-  return {.receive = std::max(channels->combined_count + channels->rx_count, 1U),
+  const unsigned receive = std::max(channels->combined_count + channels->rx_count, 1U);
+  // For XDP_TX, virtio turns on a further pair for each CPU if it has that many to spare.
+  const unsigned grown = receive + get_nprocs_conf();
+  const bool grows = driver() == "virtio_net" && grown <= channels->max_combined;
+  return {.receive = receive,
           .transmit = std::max(channels->combined_count + channels->tx_count, 1U),
+          .under_xdp = grows ? grown : receive,
           .combined = channels->combined_count > 0 && channels->rx_count == 0};
 }
 
 Interface::Offloads Interface::offloads() const {
-  const auto value = [&](uint32_t command) {
-    return ask_ethtool<ethtool_value>(socket_, name_, command).value_or(ethtool_value{}).data;
-  };
-  const uint32_t flags = value(ETHTOOL_GFLAGS);
-  return {.gro = value(ETHTOOL_GGRO) != 0,
-          .lro = (flags & ETH_FLAG_LRO) != 0,
-          .vlan_stripping = (flags & ETH_FLAG_RXVLAN) != 0};
+  return {.gro = has_feature(socket_, name_, "rx-gro"),
+          .hardware_gro = has_feature(socket_, name_, "rx-gro-hw"),
+          .lro = has_feature(socket_, name_, "rx-lro"),
+          .vlan_stripping = has_feature(socket_, name_, "rx-vlan-hw-parse")};
 }
 
 std::optional<std::string> Interface::host_address() const {

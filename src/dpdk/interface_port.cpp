@@ -29,9 +29,10 @@ bool InterfacePort::set_link(bool up) {
   return (up || !interface_.host_address()) && interface_.set_up(up) == 0;
 }
 
-bool InterfacePort::was_replaced() const {
+std::optional<std::string> InterfacePort::fatal_fault() const {
   const auto namesake = Interface::find(interface_.name());
-  return namesake && namesake->index() != interface_.index();
+  if (!namesake || namesake->index() == interface_.index()) return {};
+  return interface_.name() + " was deleted and made anew; start Headgate again";
 }
 
 PacketPort::PacketPort(const PortSetup& setup) : InterfacePort(setup), socket_(setup.pool) {

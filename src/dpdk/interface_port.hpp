@@ -11,7 +11,7 @@ class InterfacePort : public Port {
  public:
   [[nodiscard]] bool has_link() const override { return interface_.has_link(); }
   bool set_link(bool up) override;
-  [[nodiscard]] bool was_replaced() const override;
+  [[nodiscard]] std::optional<std::string> fatal_fault() const override;
 
  protected:
   /// Brings it up, with room in its MTU for two VLAN tags. Throws base::Failure.
@@ -24,6 +24,11 @@ class PacketPort final : public InterfacePort {
  public:
   explicit PacketPort(const PortSetup& setup);
 
+  [[nodiscard]] std::string description() const override {
+    return "af_packet on " + interface_.driver();
+  }
+  /// The socket holds the mode for as long as it is open, whatever the interface's flag says.
+  [[nodiscard]] bool is_promiscuous() const override { return true; }
   uint64_t missed() override { return socket_.missed(); }
 
  private:

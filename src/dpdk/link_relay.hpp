@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <optional>
@@ -13,23 +14,28 @@ namespace headgate::dpdk {
 /// other, as it would from a plain cable.
 class LinkRelay {
  public:
-  /// What a port gets to negotiate a link, at the start and after it was held down.
-  static constexpr base::Duration settle_time = std::chrono::seconds(10);
+  /// What a port gets to negotiate a link, at the start and after it was held down. The time
+  /// doubles whenever it runs out, or two slow ports would hold each other down in turn for ever.
+  static constexpr base::Duration first_settle_time = std::chrono::seconds(10);
+  static constexpr base::Duration longest_settle_time = std::chrono::seconds(160);
 
   explicit LinkRelay(base::Instant start)
-      : excused_until_{start + settle_time, start + settle_time} {}
+      : negotiating_until_{start + first_settle_time, start + first_settle_time} {}
 
   /// `has_link` is by side. Returns the port that should be down from now on.
   std::optional<net::Side> update(std::array<bool, 2> has_link, base::Instant now) {
     if (held_) {
       if (!has_link[index(opposite(*held_))]) return held_;
-      excused_until_[index(*held_)] = now + settle_time;
+      negotiating_until_[index(*held_)] = now + settle_time_;
       return held_ = std::nullopt;
     }
     for (const net::Side side : {net::Side::outside, net::Side::inside}) {
+      std::optional<base::Instant>& deadline = negotiating_until_[index(side)];
       if (has_link[index(side)]) {
-        excused_until_[index(side)] = now;
-      } else if (now >= excused_until_[index(side)] && has_link[index(opposite(side))]) {
+        deadline.reset();
+      } else if (now >= deadline.value_or(now) && has_link[index(opposite(side))]) {
+        if (deadline) settle_time_ = std::min(2 * settle_time_, longest_settle_time);
+        deadline.reset();
         held_ = opposite(side);
       }
     }
@@ -39,7 +45,8 @@ class LinkRelay {
  private:
   static size_t index(net::Side side) { return static_cast<size_t>(side); }
 
-  std::array<base::Instant, 2> excused_until_;
+  std::array<std::optional<base::Instant>, 2> negotiating_until_;
+  base::Duration settle_time_ = first_settle_time;
   std::optional<net::Side> held_;
 };
 

@@ -7,31 +7,23 @@
 #include <rte_memzone.h>
 #include <sched.h>
 
-#include <algorithm>
-
 #include "eal.hpp"
 #include "headgate/base/error.hpp"
 
 namespace headgate::dpdk {
 namespace {
 
-constexpr unsigned xdp_page_bytes = 4096;
-
 unsigned element_bytes(const MemoryPlan& plan, unsigned flags) {
-  if (plan.page_per_buffer) {
-    // The kernel will not use a buffer that straddles two pages.
-    rte_mempool_objsz sizes{};
-    rte_mempool_calc_obj_size(RTE_CACHE_LINE_SIZE, flags, &sizes);
-    return xdp_page_bytes - sizes.header_size - sizes.trailer_size;
-  }
-  // NICs count their buffers in whole KiB, and some store the 4-byte checksum.
-  const unsigned room = std::max<unsigned>(RTE_ALIGN_CEIL(plan.frame_bytes + 4, 1024), 2048);
-  return sizeof(rte_mbuf) + RTE_PKTMBUF_HEADROOM + room;
+  if (!plan.page_per_buffer) return plan.buffer_bytes();
+  // The kernel will not use a buffer that straddles two pages.
+  rte_mempool_objsz sizes{};
+  rte_mempool_calc_obj_size(RTE_CACHE_LINE_SIZE, flags, &sizes);
+  return page_bytes - sizes.header_size - sizes.trailer_size;
 }
 
 }  // namespace
 
-Pool::Pool(const MemoryPlan& plan) {
+BufferPool::BufferPool(const MemoryPlan& plan) {
   unsigned cpu = 0;
   unsigned own_node = 0;
   getcpu(&cpu, &own_node);
@@ -55,7 +47,7 @@ Pool::Pool(const MemoryPlan& plan) {
       plan.buffers, CapturedOutput::cause(error)));
 }
 
-int Pool::populate(const MemoryPlan& plan, int node) {
+int BufferPool::populate(const MemoryPlan& plan, int node) {
   const int error = rte_mempool_set_ops_byname(get(), rte_mbuf_best_mempool_ops(), nullptr);
   if (error != 0) return error;
   rte_pktmbuf_pool_init(get(), nullptr);
@@ -65,12 +57,12 @@ int Pool::populate(const MemoryPlan& plan, int node) {
   if (!plan.hugepages && !plan.shared_with_device) {
     // Without hugepages DPDK's heap is shared memory, which gets no transparent huge pages.
     own_memory_.emplace(bytes);
-    return rte_mempool_populate_virt(get(), own_memory_->data(), bytes, xdp_page_bytes, nullptr,
+    return rte_mempool_populate_virt(get(), own_memory_->data(), bytes, page_bytes, nullptr,
                                      nullptr);
   }
   if (!plan.page_per_buffer) return rte_mempool_populate_default(get());
   // The AF_XDP driver takes the pool to be one run of buffers without a gap.
-  const rte_memzone* zone = rte_memzone_reserve_aligned("frames", bytes, node, 0, xdp_page_bytes);
+  const rte_memzone* zone = rte_memzone_reserve_aligned("frames", bytes, node, 0, page_bytes);
   if (zone == nullptr) return -rte_errno;
   return rte_mempool_populate_virt(get(), static_cast<char*>(zone->addr), bytes, zone->hugepage_sz,
                                    nullptr, nullptr);

@@ -11,12 +11,12 @@
 namespace headgate::dpdk {
 
 /// The frame buffers. One pool serves both ports, so a frame crosses without a copy.
-class Pool {
+class BufferPool {
  public:
   static constexpr unsigned cache_buffers = 256;  ///< Each worker keeps up to 1.5 times as many.
 
   /// On the calling thread's NUMA node. Throws base::Failure.
-  explicit Pool(const MemoryPlan& plan);
+  explicit BufferPool(const MemoryPlan& plan);
 
   [[nodiscard]] rte_mempool* get() const { return pool_.get(); }
 

@@ -3,6 +3,8 @@
 #include <rte_ethdev.h>
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,13 +31,17 @@ struct Queue {
   }
 };
 
+/// Runs an action while no worker is inside a driver.
+using WhileWorkersPause = std::function<void(const std::function<void()>& action)>;
+
 /// What every kind of port is opened with.
 struct PortSetup {
   std::string place;  ///< For messages: the file and the key.
-  const config::Port& port;
-  const config::Dpdk& dpdk;
+  config::Port port;
+  config::Dpdk dpdk;
   rte_mempool* pool = nullptr;
   unsigned workers = 1;
+  WhileWorkersPause while_workers_pause;
 
   /// Throws base::Failure with DPDK's own words, if `result` is negative.
   void check(int result, const char* attempt) const;
@@ -52,7 +58,13 @@ class Port {
   [[nodiscard]] const std::vector<Queue>& receive_queues() const { return receive_queues_; }
   [[nodiscard]] const std::vector<Queue>& transmit_queues() const { return transmit_queues_; }
 
+  /// For the log: its driver, and the modes that the driver chose.
+  [[nodiscard]] virtual std::string description() const = 0;
+  /// The size of its RSS table, which counts through the workers. Zero without symmetric RSS.
+  [[nodiscard]] virtual unsigned rss_entries() const { return 0; }
   [[nodiscard]] virtual bool has_link() const = 0;
+  /// False if it takes only the frames that are addressed to it.
+  [[nodiscard]] virtual bool is_promiscuous() const = 0;
   /// False where the driver cannot.
   virtual bool set_link(bool up) = 0;
   /// Frames lost so far before a worker saw them.
@@ -61,8 +73,8 @@ class Port {
   virtual uint64_t unsent() { return 0; }
   /// How often a received frame had to stay in its queue for want of a buffer.
   [[nodiscard]] virtual uint64_t buffer_shortages() const { return 0; }
-  /// True once it can never carry a frame again, though a new process could open it.
-  [[nodiscard]] virtual bool was_replaced() const { return false; }
+  /// Why it can never carry a frame again, though a new process could open it.
+  [[nodiscard]] virtual std::optional<std::string> fatal_fault() const = 0;
 
  protected:
   std::vector<Queue> receive_queues_;

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <fstream>
 
-#include "headgate/base/ascii.hpp"
 #include "headgate/dpdk/interface.hpp"
+#include "pci_checks.hpp"
 #include "sizes.hpp"
 
 namespace headgate::dpdk {
@@ -52,7 +52,7 @@ void check_queues(const Interface& interface, bool xdp, size_t workers, const Fi
     if (workers == 1) return;
     findings.add(advice, "af_packet has one receive queue, which one of the workers reads for all",
                  "use driver: af_xdp to spread the reading");
-  } else if (queues.receive > xdp_max_queues) {
+  } else if (queues.under_xdp > xdp_max_queues) {
     findings.add(error, fmt::format("{}, and af_xdp reads {} at most", text, xdp_max_queues),
                  remedy);
   } else if (queues.receive > workers) {
@@ -74,6 +74,8 @@ void check_offloads(const Interface& interface, bool xdp, const Findings& findin
   };
   const char* const merges = "merges frames into ones too long to forward";
   if (offloads.lro) report(warning, "LRO", merges, "lro");
+  // The kernel turns this off by itself under an XDP program.
+  if (offloads.hardware_gro && !xdp) report(warning, "Hardware GRO", merges, "rx-gro-hw");
   // XDP runs before GRO, and the kernel cuts up again what it merged for the bypass.
   if (offloads.gro) {
     report(xdp ? advice : warning, "GRO", xdp ? "merges the frames that cross the bypass" : merges,
@@ -100,21 +102,26 @@ void check_host_stack(const std::string& name, const Findings& findings) {
       fmt::format("run `sysctl {}=1`", setting));
 }
 
-void check_numa(const std::filesystem::path& device, const std::vector<unsigned>& cpus,
-                const Findings& findings, const std::filesystem::path& sysfs) {
-  int node = -1;
-  std::ifstream(device / "numa_node") >> node;
-  const auto far = std::ranges::find_if(cpus, [&](unsigned cpu) {
-    return node >= 0 && !exists(sysfs / fmt::format("devices/system/cpu/cpu{}/node{}", cpu, node));
-  });
-  if (far == cpus.end()) return findings.add(ok, "the workers are on the device's NUMA node");
-  std::string near;
-  std::ifstream(device / "local_cpulist") >> near;
-  findings.add(warning, fmt::format("the device is on NUMA node {}, and CPU {} is not", node, *far),
-               fmt::format("choose workers from CPUs {}", near));
+/// Headgate passes link loss on by taking the interface down, which not every NIC shows its peer.
+void check_link_on_close(const Interface& interface, const Findings& findings) {
+  constexpr const char* flag = "link-down-on-close";
+  if (interface.private_flag(flag).value_or(true)) return;
+  findings.add(warning,
+               fmt::format("{} keeps its link while it is down, so link loss is not passed on",
+                           interface.name()),
+               fmt::format("run `ethtool --set-priv-flags {} {} on`", interface.name(), flag));
 }
 
 }  // namespace
+
+void check_host_address(const Interface& interface, bool force, const Findings& findings) {
+  const auto address = interface.host_address();
+  if (!address) return;
+  findings.add(force ? warning : error,
+               fmt::format("{} carries this host's address {}, which Headgate would cut off",
+                           interface.name(), *address),
+               "move the address to another interface, or go on with `run --force`");
+}
 
 void check_interface(const config::Port& port, const config::Dpdk& dpdk, size_t workers, bool force,
                      const Findings& findings) {
@@ -124,12 +131,7 @@ void check_interface(const config::Port& port, const config::Dpdk& dpdk, size_t 
     return findings.add(error, fmt::format("there is no interface {}", name),
                         "choose one that `ip link` lists");
   }
-  if (const auto address = interface->host_address()) {
-    findings.add(force ? warning : error,
-                 fmt::format("{} carries this host's address {}, which Headgate would cut off",
-                             name, *address),
-                 "move the address to another interface, or go on with `run --force`");
-  }
+  check_host_address(*interface, force, findings);
   if (!interface->is_ethernet()) {
     return findings.add(error, fmt::format("{} is not an Ethernet interface", name),
                         "choose one that `ip link` shows as link/ether");
@@ -147,39 +149,10 @@ void check_interface(const config::Port& port, const config::Dpdk& dpdk, size_t 
   check_queues(*interface, xdp, workers, findings);
   check_offloads(*interface, xdp, findings);
   if (!xdp) check_host_stack(name, findings);
-}
-
-void check_pci(const std::string& address, const std::vector<unsigned>& worker_cpus,
-               const Findings& findings, const std::filesystem::path& sysfs) {
-  std::string name = base::to_lower(address.substr(0, address.find(',')));
-  if (std::ranges::count(name, ':') == 1) name.insert(0, "0000:");
-
-  const std::filesystem::path device = sysfs / "bus/pci/devices" / name;
-  std::error_code none;
-  if (!exists(device, none)) {
-    return findings.add(error, fmt::format("there is no PCI device {}", name),
-                        "choose one that `dpdk-devbind.py --status` lists");
+  check_link_on_close(*interface, findings);
+  if (const PciDevice device(interface->bus_address()); device.exists()) {
+    check_model(device, findings);
   }
-  const std::string driver = read_symlink(device / "driver", none).filename();
-  // DPDK shares NVIDIA's devices with their kernel driver, which does the DMA mapping.
-  const bool shared = driver == "mlx5_core" || driver == "mlx4_core";
-  if (shared || driver == "vfio-pci" || driver == "igb_uio" || driver == "uio_pci_generic") {
-    findings.add(ok, fmt::format("{} is bound to {}", name, driver));
-  } else {
-    findings.add(error,
-                 fmt::format("{} is bound to {}", name, driver.empty() ? "no driver" : driver),
-                 fmt::format("run `modprobe vfio-pci && dpdk-devbind.py -b vfio-pci {}`", name));
-  }
-  // vfio's unsafe mode makes up a group, and names it so.
-  std::string group;
-  std::ifstream(device / "iommu_group/name") >> group;
-  if (exists(device / "iommu_group", none) && group != "vfio-noiommu") {
-    findings.add(ok, fmt::format("an IOMMU guards {}", name));
-  } else if (!shared) {
-    findings.add(warning, fmt::format("no IOMMU guards {}", name),
-                 "turn it on in the firmware, and boot with `intel_iommu=on iommu=pt`");
-  }
-  check_numa(device, worker_cpus, findings, sysfs);
 }
 
 }  // namespace headgate::dpdk

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "headgate/dpdk/checks.hpp"
+#include "headgate/dpdk/interface.hpp"
 
 namespace headgate::dpdk {
 
@@ -18,10 +18,10 @@ struct Findings {
   }
 };
 
+/// An error, or with `force` a warning, if the host has an address on it.
+void check_host_address(const Interface& interface, bool force, const Findings& findings);
+
 void check_interface(const config::Port& port, const config::Dpdk& dpdk, size_t workers, bool force,
                      const Findings& findings);
-
-void check_pci(const std::string& address, const std::vector<unsigned>& worker_cpus,
-               const Findings& findings, const std::filesystem::path& sysfs = "/sys");
 
 }  // namespace headgate::dpdk

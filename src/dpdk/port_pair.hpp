@@ -16,16 +16,20 @@ namespace headgate::dpdk {
 class PortPair {
  public:
   /// Throws base::Failure.
-  PortPair(const config::Config& config, unsigned workers, rte_mempool* pool, XdpHooks& hooks);
+  PortPair(const config::Config& config, unsigned workers, rte_mempool* pool, XdpHooks& hooks,
+           const WhileWorkersPause& while_workers_pause);
   ~PortPair() { release_link(); }
   PortPair(const PortPair&) = delete;
   PortPair& operator=(const PortPair&) = delete;
 
   [[nodiscard]] const Port& operator[](net::Side side) const { return *end(side).port; }
   /// The size of both RSS tables. Zero unless the ports steer by symmetric RSS.
-  [[nodiscard]] unsigned rss_entries() const { return rss_entries_; }
+  [[nodiscard]] unsigned rss_entries() const;
+  /// Logs how each port was opened.
+  void log_modes() const;
 
-  /// Logs changes of link and passes them on. Throws base::Failure if a port is gone for good.
+  /// Logs changes of link and mode, and passes link loss on. Throws base::Failure if a port is gone
+  /// for good.
   void watch_links(base::Instant now);
   /// Brings up a port that was held down, for nobody will when the other's link returns.
   void release_link();
@@ -38,6 +42,7 @@ class PortPair {
     config::Port named;
     std::unique_ptr<Port> port;
     bool had_link = true;
+    bool was_promiscuous = true;
   };
 
   [[nodiscard]] const End& end(net::Side side) const { return ends_[static_cast<size_t>(side)]; }
@@ -45,9 +50,9 @@ class PortPair {
 
   mutable std::mutex mutex_;
   std::array<End, 2> ends_;
-  unsigned rss_entries_ = 0;
   LinkRelay relay_{base::read_clocks().mono};
   std::optional<net::Side> held_;
+  bool driver_holds_it_ = false;
 };
 
 }  // namespace headgate::dpdk

@@ -1,5 +1,7 @@
 #include "sizes.hpp"
 
+#include <rte_mbuf.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
@@ -16,6 +18,8 @@ namespace headgate::dpdk {
 namespace {
 
 constexpr size_t dpdk_own_bytes = 48 << 20;
+// Its header, its padding, and its place in the pool's ring.
+constexpr size_t pool_bytes_per_buffer = 256;
 constexpr unsigned largest_frame_bytes = 16 << 10;
 // A vdev's queues are known only once it is open. Few hold any buffers.
 constexpr size_t assumed_vdev_queues = 2;
@@ -28,12 +32,13 @@ void add_port(MemoryPlan& plan, const config::Port& port, const config::Dpdk& dp
   if (const auto interface = is_interface(port) ? Interface::find(port.name) : std::nullopt) {
     const unsigned frame = interface->mtu() + ethernet_header_bytes + two_tags_bytes;
     plan.frame_bytes = std::max(plan.frame_bytes, std::min(frame, largest_frame_bytes));
-    queues = port.kind == Kind::af_xdp ? interface->queues().receive : 1;
+    queues = port.kind == Kind::af_xdp ? interface->queues().under_xdp : 1;
   }
   const bool is_vdev = port.kind == Kind::vdev;
   if (port.kind == Kind::af_xdp || (is_vdev && port.name.starts_with("net_af_xdp"))) {
     plan.page_per_buffer = true;
-    plan.buffers += queues * (XdpPort::fill_ring + ring) + XdpPort::lost_to_retries;
+    plan.buffers += queues * (XdpPort::fill_ring + std::min<size_t>(ring, XdpPort::max_ring)) +
+                    XdpPort::lost_to_retries;
   } else {
     plan.buffers += queues * 2 * ring;
   }
@@ -44,19 +49,34 @@ void add_port(MemoryPlan& plan, const config::Port& port, const config::Dpdk& dp
 
 }  // namespace
 
+unsigned MemoryPlan::buffer_bytes() const {
+  // NICs count their buffers in whole KiB, and some store the 4-byte checksum.
+  const unsigned room = std::max<unsigned>(RTE_ALIGN_CEIL(frame_bytes + 4, 1024), 2048);
+  return sizeof(rte_mbuf) + RTE_PKTMBUF_HEADROOM + room;
+}
+
 size_t MemoryPlan::bytes() const {
-  const size_t each = page_per_buffer ? 4096 : frame_bytes + 1536;
+  size_t each = page_per_buffer ? page_bytes : buffer_bytes() + pool_bytes_per_buffer;
+  // For a device, the pool starts each buffer in a new page unless it fits the rest of the last.
+  if (shared_with_device && !hugepages) each = RTE_ALIGN_CEIL(each, page_bytes);
   return buffers * each + dpdk_own_bytes;
+}
+
+size_t MemoryPlan::hugepage_bytes() const {
+  MemoryPlan with_hugepages = *this;
+  with_hugepages.hugepages = true;
+  return with_hugepages.bytes();
 }
 
 MemoryPlan plan_memory(const config::Config& config, size_t workers) {
   MemoryPlan plan;
   plan.frame_bytes = config.dpdk.mtu + ethernet_header_bytes + two_tags_bytes;
   const size_t handed_off = workers > 1 ? Handoff::ring_frames : 0;
-  plan.buffers = workers * (engine::Engine::max_kept_frames + 2 * Pool::cache_buffers + handed_off);
+  plan.buffers =
+      workers * (engine::Engine::max_kept_frames + 2 * BufferPool::cache_buffers + handed_off);
   add_port(plan, config.ports->outside, config.dpdk, workers);
   add_port(plan, config.ports->inside, config.dpdk, workers);
-  plan.hugepages = free_hugepage_bytes() >= plan.bytes() &&
+  plan.hugepages = free_hugepage_bytes() >= plan.hugepage_bytes() &&
                    std::ranges::count(config.dpdk.eal_args, "--no-huge") == 0;
   return plan;
 }

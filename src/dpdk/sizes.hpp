@@ -9,6 +9,7 @@ namespace headgate::dpdk {
 
 constexpr unsigned two_tags_bytes = 8;
 constexpr unsigned ethernet_header_bytes = 14;
+constexpr unsigned page_bytes = 4096;
 
 /// An AF_XDP buffer is one page, less the mbuf's header and headroom and the kernel's headroom.
 constexpr unsigned xdp_max_frame_bytes = 3520;
@@ -24,8 +25,12 @@ struct MemoryPlan {
   bool shared_with_device = false;  ///< By DMA, or with another process.
   bool hugepages = false;
 
+  /// Of a buffer with its mbuf, unless `page_per_buffer` decides that.
+  [[nodiscard]] unsigned buffer_bytes() const;
   /// An upper bound, with DPDK's own needs.
   [[nodiscard]] size_t bytes() const;
+  /// The same if it came from hugepages.
+  [[nodiscard]] size_t hugepage_bytes() const;
 };
 
 MemoryPlan plan_memory(const config::Config& config, size_t workers);

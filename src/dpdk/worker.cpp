@@ -12,8 +12,6 @@
 namespace headgate::dpdk {
 namespace {
 
-using Burst = std::array<net::Frame, WorkerIo::max_burst>;
-
 // At a stop, enough to empty a full queue, yet an end on a port that keeps receiving.
 constexpr unsigned max_final_turns = 256;
 
@@ -47,6 +45,11 @@ void Worker::poll() {
   bool splices = true;
   while (!crew_.stopping.load(std::memory_order_relaxed)) {
     heartbeat_ns_.set(now.mono.time_since_epoch().count());
+    if (crew_.paused.load(std::memory_order_acquire)) [[unlikely]] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      now = read_time();
+      continue;
+    }
     engine_.advance(now);
     if (splices && crew_.ending_splices.load(std::memory_order_relaxed)) {
       splices = false;
@@ -84,7 +87,7 @@ void Worker::finish() {
 bool Worker::read_ports(base::Now now) {
   bool any = false;
   for (const Source& source : sources_) {
-    Burst frames;
+    Burst& frames = received_;
     size_t count = io_.receive(source.side, source.queue, frames);
     if (count == 0) continue;
     any = true;
@@ -113,28 +116,21 @@ size_t Worker::hand_off_others(net::Side from, std::span<net::Frame> frames) {
 }
 
 bool Worker::read_handoffs(base::Now now) {
-  struct Pile {
-    Burst frames;
-    size_t count = 0;
-  };
   bool any = false;
   for (unsigned from = 0; from < crew_.handoff.workers(); ++from) {
     if (from == id_) continue;
     base::Ring<Handoff::Item>& ring = crew_.handoff.ring(from, id_);
-    std::array<Pile, 2> to_process;
-    std::array<Pile, 2> to_transmit;
     for (Handoff::Item item{}; ring.pop(item);) {
       any = true;
-      auto& piles = item.task == Handoff::Task::process ? to_process : to_transmit;
+      auto& piles = item.task == Handoff::Task::process ? to_process_ : to_transmit_;
       Pile& pile = piles[static_cast<size_t>(item.side)];
       pile.frames[pile.count++] = to_frame(item.buffer);
       if (pile.count == pile.frames.size()) break;
     }
     for (const net::Side side : {net::Side::outside, net::Side::inside}) {
-      const Pile& out = to_transmit[static_cast<size_t>(side)];
-      io_.transmit(side, {out.frames.data(), out.count});
-      const Pile& in = to_process[static_cast<size_t>(side)];
-      if (in.count > 0) engine_.process(side, {in.frames.data(), in.count}, now);
+      io_.transmit(side, to_transmit_[static_cast<size_t>(side)].take());
+      const auto frames = to_process_[static_cast<size_t>(side)].take();
+      if (!frames.empty()) engine_.process(side, frames, now);
     }
   }
   return any;

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <barrier>
 #include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "handoff.hpp"
@@ -23,6 +25,7 @@ struct Crew {
   std::optional<Steering> steering;  ///< None for a single worker.
   bool crowded = false;              ///< No CPU is left for anything else.
   std::atomic<bool> ending_splices{false};
+  std::atomic<bool> paused{false};  ///< A port is being restarted, and must not be touched.
   std::atomic<bool> stopping{false};
   std::barrier<> stage;  ///< Keeps the workers in step while they stop.
 };
@@ -54,6 +57,15 @@ class alignas(64) Worker {
   [[nodiscard]] const engine::Stats& stats() const { return engine_.stats(); }
 
  private:
+  using Burst = std::array<net::Frame, WorkerIo::max_burst>;
+  struct Pile {
+    Burst frames;
+    size_t count = 0;
+
+    /// Valid until the pile is filled again.
+    std::span<const net::Frame> take() { return {frames.data(), std::exchange(count, 0)}; }
+  };
+
   base::Now read_time();
   void poll();
   void finish();
@@ -68,6 +80,9 @@ class alignas(64) Worker {
   CycleClock clock_;
   WorkerIo io_;
   engine::Engine engine_;
+  Burst received_{};
+  std::array<Pile, 2> to_process_{};  ///< By side, as is the next.
+  std::array<Pile, 2> to_transmit_{};
 
   base::Counter heartbeat_ns_;
   base::Counter busy_ns_;

@@ -4,6 +4,16 @@
 
 namespace headgate::dpdk {
 
+namespace {
+
+/// A NIC that cannot use the whole of a buffer spreads a long frame over several: e1000's buffers
+/// are powers of two. False if the frame is too long for one, or was cut short.
+[[gnu::cold]] bool gather(rte_mbuf* buffer) {
+  return rte_pktmbuf_linearize(buffer) == 0 && buffer->pkt_len == buffer->data_len;
+}
+
+}  // namespace
+
 size_t WorkerIo::receive(net::Side from, const Queue& queue, std::span<net::Frame> frames) {
   std::array<rte_mbuf*, max_burst> buffers;
   const uint16_t received = queue.receive(buffers.data(), frames.size());
@@ -13,7 +23,7 @@ size_t WorkerIo::receive(net::Side from, const Queue& queue, std::span<net::Fram
   uint64_t bytes = 0;
   for (rte_mbuf* buffer : std::span(buffers.data(), received)) {
     bytes += buffer->pkt_len;
-    if (buffer->pkt_len == buffer->data_len) [[likely]] {
+    if (buffer->pkt_len == buffer->data_len || gather(buffer)) [[likely]] {
       frames[count++] = to_frame(buffer);
     } else {
       counters.rx_oversized.add();

@@ -3,6 +3,7 @@
 #include <array>
 #include <span>
 
+#include "checksum_verdict.hpp"
 #include "handoff.hpp"
 #include "headgate/base/counter.hpp"
 #include "headgate/engine/io.hpp"
@@ -22,7 +23,8 @@ struct PortCounters {
 
 inline net::Frame to_frame(rte_mbuf* buffer) {
   return {rte_pktmbuf_mtod(buffer, uint8_t*), buffer, buffer->data_len,
-          static_cast<uint32_t>(buffer->buf_len - buffer->data_off)};
+          static_cast<uint16_t>(buffer->buf_len - buffer->data_off),
+          is_tcp_checksum_verified(buffer)};
 }
 
 /// Where one worker's frames enter and leave. Nothing here waits.

@@ -36,22 +36,23 @@ std::set<int> open_xdp_sockets() {
 }  // namespace
 
 XdpPort::XdpPort(const PortSetup& setup, net::Side side, XdpHooks& hooks) : InterfacePort(setup) {
-  // Unlike a socket's request for it, this flag stays when the process ends. The bypass needs that.
-  setup.check(-interface_.set_promiscuous(true), "set promiscuous mode on");
-
-  // The driver takes an interface without combined channels, such as veth, to have one queue.
-  const Interface::Queues queues = interface_.queues();
-  const unsigned per_device = queues.combined ? queues.receive : 1;
-  for (unsigned first = 0; first < queues.receive; first += per_device) {
+  // Counted anew in each round, because virtio adds queues when it gets an XDP program.
+  while (sockets_.size() < interface_.queues().receive) {
+    const unsigned wanted = interface_.queues().receive;
     hooks.make_room(side);
+    // The driver opens at most the combined channels in one device, or else one queue, as on veth.
+    const Interface::Queues bare = interface_.queues();
+    const unsigned count =
+        bare.combined ? std::min<unsigned>(bare.receive, wanted - sockets_.size()) : 1;
     open_device(setup,
-                fmt::format("net_af_xdp{}_{},iface={},start_queue={},queue_count={},xdp_prog={}",
-                            interface_.index(), first, interface_.name(), first, per_device,
+                fmt::format("net_af_xdp{0}_{1},iface={2},start_queue={1},queue_count={3},"
+                            "xdp_prog={4}",
+                            interface_.index(), sockets_.size(), interface_.name(), count,
                             hooks.placeholder_path()),
-                per_device);
+                count);
   }
   transmit_queues_ = receive_queues_;
-  transmit_queues_.resize(std::min(queues.receive, queues.transmit));
+  transmit_queues_.resize(std::min<size_t>(sockets_.size(), interface_.queues().transmit));
   hooks.adopt(side, sockets_);
 }
 
@@ -64,14 +65,18 @@ void XdpPort::open_device(const PortSetup& setup, const std::string& description
     setup.check(rte_eth_tx_queue_setup(device, index, 0, SOCKET_ID_ANY, nullptr),
                 "set up a transmit queue of");
   }
+  // Before the start, which would otherwise clear the interface's flag and cut the bypass. Unlike a
+  // socket's request for the mode, the flag stays when the process ends.
+  setup.check(rte_eth_promiscuous_enable(device), "set promiscuous mode on");
   setup.check(rte_eth_dev_start(device), "start");
 }
 
 void XdpPort::bind_queue(const PortSetup& setup, Queue queue) {
   const std::set<int> before = open_xdp_sockets();
+  const unsigned ring = std::min<unsigned>(std::bit_ceil(setup.dpdk.descriptors), max_ring);
   const auto bind = [&] {
-    return rte_eth_rx_queue_setup(queue.device, queue.index, std::bit_ceil(setup.dpdk.descriptors),
-                                  SOCKET_ID_ANY, nullptr, setup.pool);
+    return rte_eth_rx_queue_setup(queue.device, queue.index, ring, SOCKET_ID_ANY, nullptr,
+                                  setup.pool);
   };
   int result = bind();
   // The kernel frees a queue only some time after the process that had it has ended.
@@ -86,6 +91,14 @@ void XdpPort::bind_queue(const PortSetup& setup, Queue queue) {
   setup.check(added.size() == 1 ? 0 : -ENOENT, "find in /proc the AF_XDP socket of");
   sockets_.push_back(*added.begin());
   receive_queues_.push_back(queue);
+}
+
+std::string XdpPort::description() const {
+  xdp_options options{};
+  socklen_t size = sizeof options;
+  getsockopt(sockets_.front(), SOL_XDP, XDP_OPTIONS, &options, &size);
+  return fmt::format("af_xdp on {}, in {} mode", interface_.driver(),
+                     (options.flags & XDP_OPTIONS_ZEROCOPY) != 0 ? "zero-copy" : "copy");
 }
 
 uint64_t XdpPort::missed() {

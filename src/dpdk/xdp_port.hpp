@@ -12,6 +12,9 @@ namespace headgate::dpdk {
 class XdpPort final : public InterfacePort {
  public:
   static constexpr unsigned fill_ring = 2048;  ///< The buffers that the driver posts to each queue.
+  /// In zero-copy mode the NIC receives into those same buffers. A stalled worker's receive ring
+  /// must not hold them all, or no frame would reach the bypass.
+  static constexpr unsigned max_ring = fill_ring / 2;
   static constexpr unsigned max_retries = 2;
   /// The driver does not give back the buffers of a queue that it failed to bind.
   static constexpr unsigned lost_to_retries = max_retries * fill_ring;
@@ -19,6 +22,8 @@ class XdpPort final : public InterfacePort {
   /// Throws base::Failure.
   XdpPort(const PortSetup& setup, net::Side side, XdpHooks& hooks);
 
+  [[nodiscard]] std::string description() const override;
+  [[nodiscard]] bool is_promiscuous() const override { return interface_.is_promiscuous(); }
   uint64_t missed() override;
   uint64_t unsent() override;
   [[nodiscard]] uint64_t buffer_shortages() const override;

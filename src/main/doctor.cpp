@@ -4,7 +4,9 @@
 #include <array>
 
 #include "commands.hpp"
+#include "headgate/bpf/hooks.hpp"
 #include "headgate/config/load.hpp"
+#include "headgate/dpdk/interface.hpp"
 #include "headgate/redis/probe.hpp"
 #include "kernel_hooks.hpp"
 
@@ -18,9 +20,29 @@ dpdk::Finding from_redis(redis::Finding finding) {
           std::move(finding.remedy)};
 }
 
+/// Only for `doctor`: `run` sets the mode itself.
+void check_promiscuous(const config::Port& port, const char* topic,
+                       std::vector<dpdk::Finding>& findings) {
+  const auto interface =
+      port.kind == config::Port::Kind::af_xdp ? dpdk::Interface::find(port.name) : std::nullopt;
+  if (!interface || interface->is_promiscuous() ||
+      !bpf::Hooks(interface->name(), interface->index()).any_attached()) {
+    return;
+  }
+  findings.push_back(
+      {dpdk::Finding::Level::warning, topic,
+       fmt::format("{} is not promiscuous, so neither Headgate nor its bypass gets unicast frames",
+                   port.name),
+       fmt::format("run `ip link set {} promisc on`", port.name)});
+}
+
 int examine_host(const Arguments& arguments) {
   const config::Config config = config::load_file(arguments.get("--config"));
   std::vector<dpdk::Finding> findings = main::check_ports(config, arguments.has("--force"));
+  if (config.ports) {
+    check_promiscuous(config.ports->outside, "ports.outside", findings);
+    check_promiscuous(config.ports->inside, "ports.inside", findings);
+  }
   if (config.redis) {
     std::ranges::transform(redis::probe(*config.redis), std::back_inserter(findings), from_redis);
   }

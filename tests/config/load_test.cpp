@@ -28,7 +28,7 @@ TEST(Load, EveryExampleLoadsWithoutAWarning) {
 
 TEST(Load, EverySectionReachesItsField) {
   const Config c = load_text(R"(
-ports: {outside: {interface: eth0, driver: AF_PACKET}, inside: {pci: "3B:00.1"}, on_exit: block}
+ports: {outside: {interface: eth0, driver: AF_PACKET}, inside: {pci: "3B:00.1,a=B"}, on_exit: block}
 dpdk: {mtu: 9000, descriptors: 512, eal_args: --no-huge}
 workers: [0, 2-3]
 metrics: "[::1]:9464"
@@ -48,7 +48,7 @@ rules:
     charge_on_status: [403, 5xx]
 )");
   EXPECT_EQ(c.ports, (Ports{{Port::Kind::af_packet, "eth0"},
-                            {Port::Kind::pci, "0000:3b:00.1"},
+                            {Port::Kind::pci, "0000:3b:00.1,a=B"},
                             Ports::OnExit::block}));
   EXPECT_EQ(c.dpdk, (Dpdk{9000, 512, {"--no-huge"}}));
   EXPECT_EQ(c.workers, (std::vector<unsigned>{0, 2, 3}));

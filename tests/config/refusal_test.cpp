@@ -38,6 +38,8 @@ TEST(Refusal, BadSettingsAreExplained) {
                 {"rules: [{match: {host: *.example.com}}]", "in quotes"},
                 {"- a", "expected keys and values"},
                 {"ports: {outside: eth0, inside: eth0}", "same device"},
+                {"ports: {outside: {pci: '3b:00.1,a=1'}, inside: {pci: '3B:00.1'}}", "same device"},
+                {"ports: {outside: {pci: '3b:00.1, a=1'}}", "without spaces"},
                 {"ports: {outside: {interface: a, pci: b}}", "exactly one"},
                 {"workers: [1, 1]", "listed twice"},
                 {"inspect: {http: 80, tls: 80}", "also in inspect.http"},

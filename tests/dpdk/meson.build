@@ -3,11 +3,11 @@ test(
   executable(
     'dpdk_test',
     files(
-      'link_relay_test.cpp', 'pacing_test.cpp', 'pci_checks_test.cpp', 'queue_plan_test.cpp',
-      'steering_test.cpp',
+      'checksum_verdict_test.cpp', 'link_relay_test.cpp', 'pacing_test.cpp', 'pci_checks_test.cpp',
+      'queue_plan_test.cpp', 'sizes_test.cpp', 'steering_test.cpp',
     ),
     include_directories: include_directories('../../src'),
-    dependencies: [gtest, dpdk_dep],
+    dependencies: [gtest, dpdk_dep, libdpdk],
   ),
   suite: 'unit',
 )

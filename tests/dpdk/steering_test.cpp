@@ -11,7 +11,7 @@ namespace {
 
 /// Toeplitz by its definition: each set bit of the input adds the 32 key bits that start there.
 uint32_t toeplitz(const std::vector<uint8_t>& input) {
-  const auto key_bit = [](size_t at) { return rss_key_word >> (15 - at % 16) & 1U; };
+  const auto key_bit = [](size_t at) { return 0x6d5aU >> (15 - at % 16) & 1U; };
   uint32_t hash = 0;
   for (size_t bit = 0; bit < input.size() * 8; ++bit) {
     if ((input[bit / 8] >> (7 - bit % 8) & 1) == 0) continue;
@@ -39,7 +39,7 @@ std::vector<uint8_t> segment(const std::vector<uint8_t>& tuple, bool tagged, boo
   return frame;
 }
 
-TEST(Steering, UnderRssAnUnusualSegmentGoesWhereTheNicSendsThePlainOnes) {
+TEST(Steering, UnderRssEverySegmentGoesWhereTheNicSendsThePlainOnes) {
   const Steering steering(3, 512, base::Hasher(1));
   const auto owner = [&](std::vector<uint8_t> bytes) {
     const auto size = static_cast<uint32_t>(bytes.size());
@@ -50,7 +50,7 @@ TEST(Steering, UnderRssAnUnusualSegmentGoesWhereTheNicSendsThePlainOnes) {
     std::vector<uint8_t> tuple(round % 2 == 0 ? 12 : 36);
     std::ranges::generate(tuple, [&] { return static_cast<uint8_t>(random()); });
     const unsigned by_nic = toeplitz(tuple) % 512 % 3;
-    ASSERT_EQ(owner(segment(tuple, false, false)), std::nullopt);
+    ASSERT_EQ(owner(segment(tuple, false, false)), by_nic);
     ASSERT_EQ(owner(segment(tuple, true, false)), by_nic);
     ASSERT_EQ(owner(segment(tuple, false, true)), by_nic);
   }

@@ -5,9 +5,14 @@ import os
 import pathlib
 import time
 
-from lab import wait_until
+from lab import binary, run, wait_until
 
 SEIZE, INTERRUPT, DETACH, ANY_THREAD = 0x4206, 0x4207, 17, 0x40000000
+
+
+def test_the_program_has_no_munmap_of_its_own():
+    defined = run("nm", "--dynamic", "--defined-only", binary("headgate")).stdout.split()
+    assert "munmap" not in defined
 
 
 def test_rings_outlast_a_burst_when_the_peer_dies(new_lab):

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from lab import BACKEND, Tap, ethernet, wait_until
+from lab import BACKEND, BACKEND6, Tap, ethernet, wait_until
 
 NO_LIMIT = {"rules": [{"name": "wide", "limit": "1000000/s"}]}
 EXPERIMENTAL = 0x88b5  # An EtherType that nothing reads.
@@ -81,6 +81,22 @@ def test_a_fragmented_datagram_crosses(lab, driver):
         datagram = random.randbytes(20000)
         client.sendto(datagram, (BACKEND, 4000))
         assert server.recv(1 << 16) == datagram
+
+
+def test_a_packet_socket_finishes_the_checksums_that_a_peer_left_to_its_nic(lab):
+    for end in (lab.client_side, lab.backend_side):
+        end.run("ethtool", "-K", "eth0", "tx", "on", "tso", "off", "gso", "off")
+    appliance = lab.start({"rules": [{"name": "r", "limit": "2/h"}]}, driver="af_packet")
+    content = random.randbytes(100_001)
+    for host in (BACKEND, BACKEND6):
+        assert lab.client.request(lab.nginx.add_file("file", content), host=host).body == content
+    with (lab.backend_side.socket(kind=socket.SOCK_DGRAM) as server,
+          lab.client_side.socket(kind=socket.SOCK_DGRAM) as client):
+        server.bind((BACKEND, 4000))
+        client.sendto(b"odd", (BACKEND, 4000))
+        assert server.recv(9) == b"odd"
+    assert lab.client.statuses(2) == [200, 429]
+    assert appliance.stats()["drops"]["bad_checksum"] == 0
 
 
 def test_a_port_that_will_not_transmit_is_counted_and_loses_no_buffer(new_lab):

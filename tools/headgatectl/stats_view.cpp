@@ -35,10 +35,15 @@ std::string rules_table(const Interval& stats) {
   return table("llrrrrr", rows);
 }
 
+const char* link_state(const auto& port) {
+  if (!port.at("link_up")) return "DOWN";
+  return port.value("promiscuous", true) ? "up" : "NOT PROMISC";
+}
+
 std::string ports_table(const Interval& stats) {
   Rows rows{{"PORT", "LINK", "RECEIVED", "SENT", "MISSED", "RX PKT/S", "RX BIT/S", "NAME"}};
   for (const auto& [side, port] : stats.now().at("ports").items()) {
-    rows.push_back({side, port.at("link_up") ? "up" : "DOWN", grouped(port.at("rx_packets")),
+    rows.push_back({side, link_state(port), grouped(port.at("rx_packets")),
                     grouped(port.at("tx_packets")), grouped(port.at("rx_missed")),
                     compact(stats.rate({"ports", side, "rx_packets"})),
                     compact(8 * stats.rate({"ports", side, "rx_bytes"})),

@@ -23,6 +23,7 @@ struct PortReport {
   std::string name;    ///< As in the file.
   std::string driver;  ///< af_xdp, af_packet, pci or vdev.
   bool link_up = false;
+  bool promiscuous = true;  ///< Otherwise it drops the frames that are addressed to others.
   uint64_t rx_packets = 0;
   uint64_t rx_bytes = 0;
   uint64_t tx_packets = 0;

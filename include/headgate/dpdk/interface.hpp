@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "headgate/base/descriptor.hpp"
 #include "headgate/config/config.hpp"
@@ -23,20 +24,28 @@ class Interface {
   [[nodiscard]] bool is_ethernet() const;
   [[nodiscard]] bool is_up() const;
   [[nodiscard]] bool has_link() const;
+  /// The flag that `ip link set promisc` changes.
+  [[nodiscard]] bool is_promiscuous() const;
   [[nodiscard]] unsigned mtu() const;
   [[nodiscard]] std::string driver() const;
+  /// Its device's place on a bus, such as a PCI address. Empty for a virtual one.
+  [[nodiscard]] std::string bus_address() const;
+  /// One of those that `ethtool --show-priv-flags` lists. None if the driver has no such flag.
+  [[nodiscard]] std::optional<bool> private_flag(std::string_view flag) const;
   /// The frames that the kernel has dropped on their way out of it. None once it is gone.
   [[nodiscard]] std::optional<uint64_t> transmit_drops() const;
 
   struct Queues {
     unsigned receive = 1;
     unsigned transmit = 1;
-    bool combined = false;  ///< Every one is a pair, as `ethtool -L combined` makes them.
+    unsigned under_xdp = 1;  ///< The most receive queues once it has an XDP program.
+    bool combined = false;   ///< Every one is a pair, as `ethtool -L combined` makes them.
   };
   [[nodiscard]] Queues queues() const;
 
   struct Offloads {
     bool gro = false;
+    bool hardware_gro = false;
     bool lro = false;
     bool vlan_stripping = false;
   };

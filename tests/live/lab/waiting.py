@@ -3,7 +3,7 @@
 import time
 
 
-def wait_until(probe, what, timeout=10.0):
+def wait_until(probe, what, timeout=10.0, pause=0.01):
     """Returns the first true value of `probe()`. Fails, naming `what`, after `timeout` seconds."""
     deadline = time.monotonic() + timeout
     while True:
@@ -12,4 +12,4 @@ def wait_until(probe, what, timeout=10.0):
         if value:
             return value
         assert not expired, f"waited {timeout} s for {what}"
-        time.sleep(0.01)
+        time.sleep(pause)
