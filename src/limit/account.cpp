@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "headgate/base/bytes.hpp"
-
 namespace headgate::limit {
 namespace {
 
@@ -19,77 +17,106 @@ constexpr int64_t curiosity_ns = 1'000'000'000;
 
 }  // namespace
 
-Account::Account(Ledger& ledger, uint32_t slot, base::Now now)
-    : ledger_(ledger), now_(now), slot_(slot) {
-  if (slot == Ledger::no_slot) return;
-  lock(ledger.entry(slot));
+Account::Account(KeyTable& table, uint32_t slot, base::Now now)
+    : table_(table), now_(now), slot_(slot) {
+  if (slot == KeyTable::no_slot) return;
+  lock(table.entry(slot));
   if (!is(0)) load();
 }
 
-Account::Account(Ledger& ledger, uint64_t hash, const Quota* make, base::Now now, Events* events)
-    : ledger_(ledger), now_(now) {
+Account::Account(KeyTable& table, uint64_t hash, const Quota* make, base::Now now, Events* events)
+    : table_(table), now_(now) {
   while (true) {
-    slot_ = ledger.find(hash);
-    if (slot_ == Ledger::no_slot && make == nullptr) return;
-    if (slot_ == Ledger::no_slot) slot_ = ledger.insert(hash, *make, now, *events);
-    if (slot_ == Ledger::no_slot) {
+    slot_ = table.find(hash);
+    if (slot_ == KeyTable::no_slot && make == nullptr) return;
+    if (slot_ == KeyTable::no_slot) slot_ = table.insert(hash, *make, now, *events);
+    if (slot_ == KeyTable::no_slot) {
       (*events)[Event::overflow].add();
       lock(make->local->overflow);
       break;
     }
-    lock(ledger.entry(slot_));
+    lock(table.entry(slot_));
     if (is(hash)) break;
     unlock();
   }
   load();
 }
 
-Account::Account(Ledger& ledger, const Quota& overflowing, base::Now now)
-    : ledger_(ledger), now_(now) {
+Account::Account(KeyTable& table, const Quota& overflowing, base::Now now)
+    : table_(table), now_(now) {
   lock(overflowing.local->overflow);
   load();
 }
 
-Account Account::find(Ledger& ledger, uint64_t hash, base::Now now) {
-  return {ledger, stored(hash), nullptr, now, nullptr};
+Account::Account(KeyTable& table, EntryCopy& copy, base::Now now)
+    : table_(table),
+      now_(now),
+      slot_(copy.slot),
+      hash_(copy.hash),
+      head_(copy.head),
+      share_(&copy.share),
+      detail_(copy.detail) {
+  meter_.state = copy.state;
+  if (hash_ != 0) load();
+  if (quota_ == nullptr || quota_->spec.scope == base::Scope::local) share_ = nullptr;
 }
 
-Account Account::open(Ledger& ledger, const Quota& quota, uint64_t hash, base::Now now,
+Account Account::find(KeyTable& table, uint64_t hash, base::Now now) {
+  return {table, stored(hash), nullptr, now, nullptr};
+}
+
+Account Account::open(KeyTable& table, const Quota& quota, uint64_t hash, base::Now now,
                       Events& events) {
-  return {ledger, stored(hash), &quota, now, &events};
+  return {table, stored(hash), &quota, now, &events};
 }
 
-Account Account::overflow(Ledger& ledger, const Quota& quota, base::Now now) {
-  return {ledger, quota, now};
+Account Account::overflow(KeyTable& table, const Quota& quota, base::Now now) {
+  return {table, quota, now};
 }
 
 Account::~Account() {
-  if (quota_ != nullptr) entry_->state = meter_.state;
-  if (entry_ != nullptr) unlock();
-  if (wake_) ledger_.wake();
+  if (entry_ != nullptr) {
+    if (quota_ != nullptr) entry_->state = meter_.state;
+    if (share_ != nullptr) table_.keep_detail(*share_, detail_);
+    unlock();
+  }
+  if (wake_) table_.wake();
 }
 
 void Account::lock(Entry& entry) {
   entry_ = &entry;
-  word_ = entry.lock();
+  head_ = entry.lock();
+  hash_ = entry.hash.load(std::memory_order_relaxed);
+  meter_.state = entry.state;
 }
 
 void Account::unlock() {
-  entry_->unlock(word_);
+  entry_->unlock(head_);
   entry_ = nullptr;
 }
 
+/// Makes the meter, and does to it what borrowers have asked for. Only a worker can make that last.
 void Account::load() {
-  quota_ = &ledger_.quotas[entry_->quota];
-  meter_ = {quota_->rate, entry_->state, to_ns(now_), now_.unix_offset.count(), &ledger_.chunks};
+  const bool is_worker = entry_ != nullptr;
+  quota_ = &table_.quotas[head_.quota];
+  meter_ = {quota_->rate, meter_.state, to_ns(now_), now_.unix_offset.count(), &table_.chunks};
+  meter_.rate.keeps_debt |= (head_.flags & flag::in_debt) != 0;
+  if ((head_.flags & flag::erased) != 0) {
+    meter_.erase();
+    if (is_worker) head_.flags &= ~flag::erased;
+  }
   if (quota_->spec.scope == base::Scope::local) return;
-  share_ = &ledger_.shares[entry_->extra].share;
-  meter_.offset_ns = ledger_.link.offset_for(share_->name, now_);
+  if (is_worker && share_ == nullptr) {
+    share_ = &table_.shares[head_.extra];
+    if (share_->detail != 0) detail_ = table_.details[share_->detail].detail;
+  }
+  meter_.offset_ns = table_.store.offset_for(share_->name, now_);
+  if (share_->rebase) {
+    meter_.state = share_->confirmed;
+    add_unconfirmed(meter_);
+    if (is_worker) share_->rebase = false;
+  }
   if (share_->divisor != 1) meter_.rate = divided(meter_.rate, share_->divisor);
-}
-
-bool Account::is(uint64_t hash) const {
-  return entry_->hash.load(std::memory_order_relaxed) == hash;
 }
 
 double Account::memory() const {
@@ -98,24 +125,63 @@ double Account::memory() const {
   if (on_cores() > 0 || spent_for_ns(std::numeric_limits<int64_t>::max()) > 0) return must_keep;
   const double fullness = meter_.fullness();
   // Use that has refilled here may still add up to something with that of other hosts.
-  if (fullness == 0) return share_ != nullptr && unconfirmed() != 0 ? 1e-18 : 0;
-  const bool limited = (word_ & flag::refused) != 0 || !meter_.fits(cost);
+  if (fullness == 0)
+    return (share_ != nullptr && unconfirmed() != 0) || meter_.has_last_month() ? 1e-18 : 0;
+  const bool limited = (head_.flags & flag::refused) != 0 || !meter_.fits(cost);
   return limited || meter_.rate.kind == Kind::open ? must_keep : std::min(fullness, 1.0);
 }
 
-/// Takes or gives up a share. The pool has one for every slot.
+bool Account::outlasts(int64_t span_ns) const {
+  if (meter_.rate.kind == Kind::open) return false;
+  Meter later = meter_;
+  later.now_ns += span_ns;
+  return later.fullness() > 0 || later.has_last_month() || on_cores() > 0 ||
+         (detail_.logged > 0 && later.now_ns - detail_.logged_ns < later.rate.period_ns);
+}
+
+Counts Account::counts() const {
+  Meter all = meter_;
+  if (all.rate.kind != Kind::log) {
+    // A shared key's own meter may hold a notice, or count an outage's use several times.
+    if (share_ != nullptr) {
+      all = confirmed();
+      add_unconfirmed(all);
+    }
+    if ((head_.flags & flag::cleared) == 0 && on_cores() > 0) all.charge(on_cores(), all.now_ns);
+  }
+  Counts counts{all.state, detail_.logged_ns, detail_.logged, (head_.flags & flag::in_debt) != 0};
+  if (share_ != nullptr && share_->named) counts.name = share_->name;
+  return counts;
+}
+
+void Account::take_over(const Counts& counts, std::span<const Log::Run> runs) {
+  meter_.erase();
+  meter_.state = counts.state;
+  for (const Log::Run& run : runs) meter_.charge(run.tokens, run.at_ns);
+  if (share_ == nullptr) {
+    if (counts.in_debt && meter_.rate.kind != Kind::month) head_.flags |= flag::in_debt;
+    return;
+  }
+  // The next call offers them as a floor, so they count once whether or not the store has them.
+  if (meter_.rate.kind != Kind::log) share_->confirmed = counts.state;
+  share_->epoch = 0;
+  detail_.logged = counts.logged;
+  detail_.logged_ns = counts.logged > 0 ? counts.logged_ns : 0;
+  if (counts.name) set_name(*counts.name);
+}
+
+/// Takes or gives up a share.
 void Account::set_scope(const Quota& quota) {
   const bool shared = quota.spec.scope != base::Scope::local;
   if (shared == (share_ != nullptr)) return;
   const uint32_t lent = on_cores();
+  detail_ = {};
   if (shared) {
-    entry_->extra = ledger_.shares.take();
-    ShareRecord& record = ledger_.shares[entry_->extra];
-    record.slot.store(slot_, std::memory_order_relaxed);
-    share_ = &(record.share = {.epoch = ledger_.link.epoch.load(std::memory_order_relaxed)});
+    head_.extra = table_.shares.take();
+    share_ = &table_.shares[head_.extra];
+    *share_ = {.slot = slot_, .epoch = table_.store.epoch.load(std::memory_order_relaxed)};
   } else {
-    ledger_.shares[entry_->extra].tag.store(0, std::memory_order_relaxed);
-    ledger_.shares.give(entry_->extra);
+    table_.free_share(head_.extra);
     share_ = nullptr;
   }
   set_on_cores(lent);
@@ -125,11 +191,37 @@ void Account::replace(uint64_t hash, const Quota& quota) {
   if (quota_ != nullptr) meter_.erase();
   set_scope(*quota.local);
   set_scope(quota);
+  hash_ = hash;
   entry_->hash.store(hash, std::memory_order_relaxed);
-  entry_->quota = quota.index;
-  entry_->state = 0;
-  word_ = 0;
+  head_.quota = quota.index;
+  head_.flags = 0;
   load();
+  if (quota.spec.variant != 0 && !quota.spec.monthly && !quota.spec.open) inherit();
+}
+
+bool Account::passes_to(const Quota& quota) const {
+  return quota_ != nullptr && quota_->spec.variant == 0 && quota_->rate.kind == quota.rate.kind &&
+         quota_->spec.period == quota.spec.period;
+}
+
+/// The one case in which a worker holds two entries. It seeks the second only after it has made the
+/// first, so two workers cannot each wait for the other's.
+void Account::inherit() {
+  Account former = find(table_, variant_hash(hash_, quota_->spec.variant), now_);
+  if (!former.passes_to(*quota_)) return;
+  Counts counts = former.counts();
+  counts.name.reset();
+  if (meter_.rate.kind == Kind::log) {
+    former.meter_.state = 0;  // Its chunks go with the counts.
+  } else if (former.quota_->terms != quota_->terms) {
+    Meter kept = former.meter_;
+    kept.rate = former.quota_->rate;
+    kept.state = counts.state;
+    kept.convert(quota_->rate);
+    kept.trim();
+    counts = {kept.state};
+  }
+  take_over(counts);
 }
 
 void Account::adopt(const Quota& quota, const Key& key) {
@@ -139,8 +231,12 @@ void Account::adopt(const Quota& quota, const Key& key) {
     if (quota.rate.kind != meter_.rate.kind) {
       clear();
       meter_.erase();
+      head_.flags &= ~flag::erased;
       meter_.rate = quota.rate;
     }
+    // A debt is measured in the old limit, and goes with it.
+    if ((head_.flags & flag::in_debt) != 0) meter_.trim();
+    head_.flags &= ~flag::in_debt;
     Meter known = share_ != nullptr ? confirmed() : meter_;
     for (Meter* meter : {&meter_, &known}) {
       meter->convert(quota.rate);
@@ -150,42 +246,45 @@ void Account::adopt(const Quota& quota, const Key& key) {
     set_scope(quota);
     if (share_ != nullptr) {
       share_->confirmed = quota.rate.kind == Kind::log ? 0 : known.state;
-      share_->trusted_until_ns = 0;
+      forget_spent();
       if (was_local) share_->epoch = 0;  // The store has not heard of this use.
     }
-    entry_->quota = quota.index;
+    head_.quota = quota.index;
     quota_ = &quota;
   }
   if (share_ != nullptr && !share_->named && key.name != nullptr) {
-    share_->name = key.name(key.context);
-    share_->named = true;
-    const auto tag = stored(base::load<uint64_t>(share_->name.data()));
-    ledger_.shares[entry_->extra].tag.store(tag, std::memory_order_relaxed);
-    meter_.offset_ns = ledger_.link.offset_for(share_->name, now_);
+    set_name(key.name(key.context));
     schedule();
   }
 }
 
+void Account::set_name(const Name& name) {
+  share_->name = name;
+  share_->named = true;
+  meter_.offset_ns = table_.store.offset_for(name, now_);
+}
+
 void Account::clear() {
-  if (meter_.rate.kind != Kind::open) meter_.erase();
-  word_ = on_cores() > 0 ? flag::cleared : 0;
+  head_.flags = on_cores() > 0 ? flag::cleared : 0;
+  if (meter_.rate.kind != Kind::open) head_.flags |= flag::erased;
   if (share_ == nullptr) return;
-  meter_.rate = quota_->rate;
   *share_ = {.name = share_->name,
-             .on_cores = share_->on_cores,
+             .slot = share_->slot,
+             .detail = share_->detail,
              .epoch = share_->epoch,
              .named = share_->named};
+  detail_ = {.on_cores = detail_.on_cores};
 }
 
 void Account::divide_by(uint32_t hosts) {
   if (share_ == nullptr || share_->divisor == hosts) return;
-  share_->divisor = hosts;
+  share_->divisor = static_cast<uint16_t>(hosts);
   meter_.convert(divided(quota_->rate, hosts));
 }
 
 int64_t Account::spent_for_ns(int64_t cost) const {
-  if (share_ == nullptr || meter_.now_ns >= share_->trusted_until_ns) return 0;
-  return cost >= share_->spent_cost ? share_->spent_until_ns - meter_.now_ns : 0;
+  if (share_ == nullptr || meter_.now_ns >= detail_.trusted_until_ns) return 0;
+  return cost >= detail_.spent_cost ? detail_.spent_until_ns - meter_.now_ns : 0;
 }
 
 int64_t Account::wait_ns(const Meter& meter, int64_t cost) const {
@@ -195,32 +294,32 @@ int64_t Account::wait_ns(const Meter& meter, int64_t cost) const {
 }
 
 Outcome Account::refuse(int64_t wait_ns, bool is_guess) {
-  word_ |= flag::refused;
+  head_.flags |= flag::refused;
   const Source source = is_guess ? Source::outage : Source::nowhere;
   return {base::Duration(wait_ns), Status::refused, is_overflow() ? Source::overflow : source};
 }
 
 Outcome Account::decide(const Question& question, bool store_failed, Events& events) {
-  const Link& link = ledger_.link;
+  const StoreStatus& store = table_.store;
   const base::Scope scope = question.quota->spec.scope;
   const int64_t cost = question.cost;
   bool alone = false;
   if (scope != base::Scope::local) {
-    alone = store_failed || (share_ != nullptr ? link.is_down(share_->name)
-                                               : link.down.load() == Fleet::all_groups);
+    alone = store_failed || (share_ != nullptr ? store.is_down(share_->name)
+                                               : store.down.load() == Fleet::all_groups);
     if (alone) {
       events[Event::outage_decision].add();
-      const base::OnFailure mode = link.on_failure.load(std::memory_order_relaxed);
+      const base::OnFailure mode = store.on_failure.load(std::memory_order_relaxed);
       if (mode == base::OnFailure::allow) return {};
       if (mode == base::OnFailure::refuse) {
         return {base::Duration(outage_wait_ns), Status::refused, Source::outage};
       }
     }
     // The answer to a call in flight may be older than the notice, and would replace it.
-    if (scope == base::Scope::global && share_ != nullptr && share_->serial == 0) {
-      if (const auto notice = ledger_.notices.take(share_->name)) heed(*notice);
+    if (scope == base::Scope::global && share_ != nullptr && detail_.serial == 0) {
+      if (const auto notice = table_.notices.take(share_->name)) heed(*notice);
     }
-    divide_by(alone ? link.hosts.load(std::memory_order_relaxed) : 1);
+    divide_by(alone ? store.hosts.load(std::memory_order_relaxed) : 1);
     if (const int64_t spent_ns = spent_for_ns(cost); spent_ns > 0) return refuse(spent_ns);
     if (scope == base::Scope::exact && !alone) return {.status = Status::ask};
   }
@@ -233,44 +332,67 @@ Outcome Account::decide(const Question& question, bool store_failed, Events& eve
     events[Event::share_refusal].add();
     return refuse(round_trip_ns, true);
   }
-  if ((word_ & flag::refused) != 0 && meter_.fullness() == 0) word_ &= ~flag::refused;
+  constexpr uint16_t past = flag::refused | flag::in_debt;
+  if ((head_.flags & past) != 0 && meter_.fullness() == 0) head_.flags &= ~past;
 
   const base::Duration delay(meter_.rate.kind == Kind::leaky ? meter_.reset_ns() : 0);
   if (question.charge) {
-    charge(cost);
+    charge(cost, meter_.now_ns);
     return {delay, Status::admitted, is_overflow() ? Source::overflow : Source::host};
   }
-  if (share_ != nullptr &&
-      (share_->heard_ns == 0 || meter_.now_ns - share_->heard_ns > curiosity_ns)) {
+  if (share_ != nullptr && !share_->heard_within(curiosity_ns, meter_.now_ns)) {
     share_->curious = true;
     request(Need::far);
   }
   return {delay};
 }
 
-void Account::charge(int64_t tokens) {
-  meter_.charge(tokens, meter_.now_ns);
-  if (share_ != nullptr) record(tokens, meter_.now_ns);
+void Account::charge(int64_t tokens, int64_t at_ns) {
+  meter_.charge(tokens, at_ns);
+  if (share_ != nullptr) record(tokens, at_ns);
 }
 
-Standing Account::standing(const Quota& quota, int64_t cost) const {
-  Meter view{quota.rate, 0, to_ns(now_), now_.unix_offset.count(), &ledger_.chunks};
+void Account::settle(int64_t tokens, int64_t at_ns) {
+  const Kind kind = meter_.rate.kind;
+  const bool local_window = share_ == nullptr && (kind == Kind::fixed || kind == Kind::sliding);
+  // What a lowered limit has left above it is no debt.
+  const bool was_within = local_window && meter_.window().current() <= meter_.rate.count;
+  charge(tokens, at_ns);
+  if (was_within && meter_.window().current() > meter_.rate.count) head_.flags |= flag::in_debt;
+}
+
+void Account::use_log(std::span<const Log::Run> runs, Chunks& chunks) {
+  Log log(chunks, 0);
+  for (const Log::Run& run : runs) log.append(run.tokens, run.at_ns);
+  meter_.chunks = &chunks;
+  meter_.state = log.state();
+}
+
+Meter Account::view(const Quota& quota) const {
+  if (quota_ == nullptr || quota.rate.kind != meter_.rate.kind) {
+    return {quota.rate, 0, to_ns(now_), now_.unix_offset.count(), &table_.chunks};
+  }
+  Meter seen = meter_;
+  if (&quota != quota_) {
+    seen.convert(quota.rate);
+    seen.trim();
+  }
+  return seen;
+}
+
+Balance Account::standing(const Quota& quota, int64_t cost) const {
+  const Meter view = this->view(quota);
   if (quota_ == nullptr || quota.rate.kind != meter_.rate.kind) {
     return {static_cast<uint64_t>(view.available()), base::Duration(view.reset_ns()),
             base::Duration(view.wait_ns(cost))};
-  }
-  view = meter_;
-  if (&quota != quota_) {
-    view.convert(quota.rate);
-    view.trim();
   }
   int64_t remaining = std::max<int64_t>(view.available() - on_cores(), 0);
   int64_t reset_ns = view.reset_ns();
   int64_t short_ns = wait_ns(view, cost);
   if (share_ != nullptr && quota.spec.scope == base::Scope::exact) {
-    const int64_t logged_for_ns = share_->logged_ns + view.rate.period_ns - view.now_ns;
-    if (share_->logged > 0 && logged_for_ns > 0) {
-      remaining = std::clamp<int64_t>(view.rate.count - share_->logged, 0, remaining);
+    const int64_t logged_for_ns = detail_.logged_ns + view.rate.period_ns - view.now_ns;
+    if (detail_.logged > 0 && logged_for_ns > 0) {
+      remaining = std::clamp<int64_t>(view.rate.count - detail_.logged, 0, remaining);
       reset_ns = std::max(reset_ns, logged_for_ns);
     }
     if (&quota == quota_) short_ns = std::max(short_ns, spent_for_ns(cost));
@@ -280,19 +402,20 @@ Standing Account::standing(const Quota& quota, int64_t cost) const {
 }
 
 bool Account::visit() {
-  word_ = flag::visited(word_, meter_.now_ns);
-  return (word_ & flag::hot) == flag::hot;
+  head_.flags = flag::visited(head_.flags, meter_.now_ns);
+  return (head_.flags & flag::hot) == flag::hot;
 }
 
 int64_t Account::lend(int64_t wanted, int64_t cost) {
   const int64_t lent = on_cores();
-  if (is_overflow() || (word_ & flag::cleared) != 0 || lent > std::numeric_limits<int32_t>::max()) {
+  if (is_overflow() || (head_.flags & flag::cleared) != 0 ||
+      lent > std::numeric_limits<int32_t>::max()) {
     return 0;
   }
   int64_t free = meter_.available() / meter_.rate.weight - lent;
   if (share_ != nullptr && share_->divisor == 1) free = std::min(free, share_left());
   // Most stays with the host, so that no worker is refused for long while another has tokens.
-  const auto parts = static_cast<int64_t>(2 * ledger_.workers.size());
+  const auto parts = static_cast<int64_t>(2 * table_.workers.size());
   const int64_t tokens = std::min({wanted, free / parts, int64_t{quota_->max_lease}});
   if (tokens < 2 * cost) return 0;
   set_on_cores(static_cast<uint32_t>(lent + tokens));
@@ -301,8 +424,8 @@ int64_t Account::lend(int64_t wanted, int64_t cost) {
 
 void Account::take_back(int64_t lent, int64_t spent, int64_t lent_ns, State floor) {
   set_on_cores(static_cast<uint32_t>(on_cores() - lent));
-  if ((word_ & flag::cleared) != 0) {
-    if (on_cores() == 0) word_ &= ~flag::cleared;
+  if ((head_.flags & flag::cleared) != 0) {
+    if (on_cores() == 0) head_.flags &= ~flag::cleared;
     return;
   }
   if (spent == 0) return;

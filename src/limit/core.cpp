@@ -1,10 +1,11 @@
 #include "headgate/limit/core.hpp"
 
 #include <bit>
+#include <cstdlib>
 #include <utility>
 
 #include "account.hpp"
-#include "ledger.hpp"
+#include "key_table.hpp"
 
 namespace headgate::limit {
 namespace {
@@ -17,14 +18,15 @@ size_t pairs_for(size_t keys) { return std::bit_ceil(std::clamp<size_t>(keys / 2
 
 }  // namespace
 
-Core::Core(Ledger& ledger, unsigned worker)
-    : lines_(ledger.lines.data()),
-      line_count_(ledger.lines.size()),
-      pair_mask_(pairs_for(ledger.capacity) - 1),
+Core::Core(KeyTable& table, unsigned worker)
+    : lines_(table.lines.data()),
+      shares_(reinterpret_cast<const std::byte*>(&table.shares[0])),
+      line_count_(table.lines.size()),
+      pair_mask_(pairs_for(table.capacity) - 1),
       pairs_(pair_mask_ + 1),
       leases_(2 * pairs_.size()),
-      ledger_(ledger),
-      worker_(*ledger.workers[worker]) {
+      table_(table),
+      worker_(*table.workers[worker]) {
   occupied_.reserve(leases_.size());
 }
 
@@ -95,7 +97,7 @@ void Core::note(const Question& question, Outcome outcome, base::Now now) {
 }
 
 /// Empties a slot into the key's account, and returns how many tokens to draw next.
-int64_t Core::settle(Slot& slot, Account& account) {
+int64_t Core::return_lease(Slot& slot, Account& account) {
   int64_t wanted = 0;
   if (slot.tokens >= 0) {
     const Lease& lease = lease_of(slot);
@@ -116,15 +118,18 @@ void Core::vacate(Slot* slot, base::Now now) {
     *slot = {.listed = true};
     return;
   }
-  Account account = Account::find(ledger_, slot->hash, now);  // Not evicted while it has lent.
-  settle(*slot, account);
+  Account account = Account::find(table_, slot->hash, now);  // Not evicted while it has lent.
+  return_lease(*slot, account);
 }
 
 Outcome Core::decide(const Question& question, base::Now now, bool store_failed) {
   const Quota& quota = *question.quota;
-  Account account = Account::open(ledger_, quota, question.key.hash, now, worker_.events);
+  if (quota.spec.variant != 0) {  // The key may be about to take over these counts.
+    vacate(own_slot(variant_hash(question.key.hash, quota.spec.variant)), now);
+  }
+  Account account = Account::open(table_, quota, question.key.hash, now, worker_.events);
   Slot* slot = own_slot(question.key.hash);
-  int64_t wanted = slot != nullptr ? settle(*slot, account) : 0;
+  int64_t wanted = slot != nullptr ? return_lease(*slot, account) : 0;
   account.adopt(quota, question.key);
 
   const Outcome outcome = account.decide(question, store_failed, worker_.events);
@@ -148,8 +153,10 @@ void Core::refund(const Quota& quota, const Key& key, uint32_t cost, base::Now n
                   Outcome outcome) {
   if (!outcome.admitted() || outcome.source == Outcome::Source::nowhere) return;
   if (outcome.source == Outcome::Source::store) {
-    Verdict& verdict = worker_.waits.at(outcome.part).verdict;
-    if (verdict.serial == outcome.part) send_refund(verdict);
+    ExactReply& reply = worker_.waits.at(outcome.part).reply;
+    if (reply.serial != outcome.part) return;
+    keep_own_log(quota, key.hash, -int64_t{reply.charged}, now);
+    send_refund(reply);
     return;
   }
   Slot* slot = current(quota, key.hash, now);
@@ -159,42 +166,71 @@ void Core::refund(const Quota& quota, const Key& key, uint32_t cost, base::Now n
     slot->mark -= cost * quota.lease_period;
     return;
   }
-  give_back(Ticket(quota, key, cost, outcome), now);
+  give_back(Charge(quota, key, cost, outcome), now);
 }
 
-void Core::give_back(const Ticket& ticket, base::Now now) {
+void Core::give_back(const Charge& charge, base::Now now) {
   // A lease that has been used must be settled first, or its record of that use would stand.
-  Slot* slot = own_slot(ticket.hash);
+  Slot* slot = own_slot(charge.hash);
   if (slot != nullptr && (slot->tokens < 0 || slot->tokens != lease_of(*slot).drawn)) {
     vacate(slot, now);
   } else if (slot != nullptr) {
-    lease_of(*slot).state -= Wide{ticket.cost} * ledger_.quotas[slot->quota].lease_period;
-    lease_of(*slot).stale |= ledger_.quotas[slot->quota].lease_period == 0;
+    lease_of(*slot).state -= Wide{charge.cost} * table_.quotas[slot->quota].lease_period;
+    lease_of(*slot).stale |= table_.quotas[slot->quota].lease_period == 0;
   }
-  Account account = ticket.overflow ? Account::overflow(ledger_, ledger_.quotas[ticket.quota], now)
-                                    : Account::find(ledger_, ticket.hash, now);
-  if (account) account.charge(-int64_t{ticket.cost});
+  Account account = charge.overflow ? Account::overflow(table_, table_.quotas[charge.quota], now)
+                                    : Account::find(table_, charge.hash, now);
+  if (account) account.charge(-int64_t{charge.cost}, to_ns(now));
 }
 
-void Core::release(const Ticket& ticket, base::Now now) { give_back(ticket, now); }
+void Core::release(const Charge& charge, base::Now now) { give_back(charge, now); }
 
-void Core::charge(const Ticket& ticket, base::Now now) {
-  vacate(own_slot(ticket.hash), now);
+void Core::settle(const Charge& charge, int64_t difference, base::Instant charged_at,
+                  base::Now now) {
+  constexpr int64_t most = int64_t{1} << 40;  // So that no sum overflows.
+  if (difference == 0) return;
+  difference = std::clamp(difference, -most, most);
+  vacate(own_slot(charge.hash), now);
+  const Quota& quota = table_.quotas[charge.quota];
+  const int64_t at_ns =
+      (difference > 0 ? now.mono : std::min(charged_at, now.mono)).time_since_epoch().count();
+  if (quota.spec.scope == base::Scope::exact && settle_in_store(charge, difference, at_ns, now))
+    return;
+  Account account = difference > 0 ? Account::open(table_, quota, charge.hash, now, worker_.events)
+                    : charge.overflow ? Account::overflow(table_, quota, now)
+                                      : Account::find(table_, charge.hash, now);
+  if (account) account.settle(difference, at_ns);
+}
+
+/// By the ring, so that it stays ahead of this worker's next question about the key.
+bool Core::settle_in_store(const Charge& charge, int64_t difference, int64_t at_ns, base::Now now) {
   Call call;
   {
-    Account account =
-        Account::open(ledger_, ledger_.quotas[ticket.quota], ticket.hash, now, worker_.events);
+    Account account = Account::find(table_, charge.hash, now);
     const Share* share = account.share();
-    if (share == nullptr || account.quota().spec.scope != base::Scope::exact || !share->named ||
-        ledger_.link.is_down(share->name)) {
-      return account.charge(ticket.cost);
-    }
-    call = call_for(account.quota(), share->name, ticket.hash, now);
+    if (share == nullptr || !share->named || table_.store.is_down(share->name)) return false;
+    call = call_for(account.quota(), share->name, charge.hash, now);
     account.add_seed(call);
+    if (difference < 0) {
+      account.forget_spent();
+      call.op = Call::Op::refund;
+      call.stamp_us = (at_ns + account.meter().offset_ns) / 1000;
+    }
   }
-  // By the ring, so that it stays ahead of this worker's next question about the key.
-  call.use = ticket.cost;
-  if (!send(call)) worker_.events[Event::exact_full].add();
+  call.use = std::abs(difference);
+  if (!send(call)) {
+    worker_.events[Event::exact_full].add();
+    return false;
+  }
+  keep_own_log(table_.quotas[call.origin.quota], charge.hash, difference, now);
+  return true;
+}
+
+/// The entry of an exact log holds this host's use, from which an outage would go on.
+void Core::keep_own_log(const Quota& quota, uint64_t hash, int64_t tokens, base::Now now) {
+  if (quota.rate.kind != Kind::log || tokens == 0) return;
+  Account account = Account::find(table_, hash, now);
+  if (account && account.meter().rate.kind == Kind::log) account.charge(tokens, to_ns(now));
 }
 
 base::Duration Core::wait(const Quota& quota, const Key& key, uint32_t cost, base::Now now) {
@@ -205,16 +241,16 @@ base::Duration Core::wait(const Quota& quota, const Key& key, uint32_t cost, bas
     }
   }
   vacate(own_slot(key.hash), now);
-  const base::Duration wait = Account::find(ledger_, key.hash, now).standing(quota, cost).wait;
+  const base::Duration wait = Account::find(table_, key.hash, now).standing(quota, cost).wait;
   // A note of a wait refuses, which is not this host's call for an exact key or during an outage.
   const base::Scope scope = quota.spec.scope;
   const bool decides = scope == base::Scope::local ||
-                       (scope == base::Scope::global && ledger_.link.down.load() == 0);
+                       (scope == base::Scope::global && table_.store.down.load() == 0);
   if (wait.count() == 0 || decides) note({&quota, key, cost}, {wait}, now);
   return wait;
 }
 
-Standing Core::standing(const Quota& quota, const Key& key, base::Now now) {
+Balance Core::standing(const Quota& quota, const Key& key, base::Now now) {
   const auto cost = static_cast<int64_t>(quota.spec.cost);
   Slot* slot = current(quota, key.hash, now);
   if (slot != nullptr && slot->tokens >= 0 && !lease_of(*slot).stale) {
@@ -229,11 +265,11 @@ Standing Core::standing(const Quota& quota, const Key& key, base::Now now) {
             base::Duration(meter.wait_ns(cost)), true};
   }
   if (slot = own_slot(key.hash); slot != nullptr && slot->tokens >= 0) vacate(slot, now);
-  return Account::find(ledger_, key.hash, now).standing(quota, cost);
+  return Account::find(table_, key.hash, now).standing(quota, cost);
 }
 
 void Core::tick(base::Now now) {
-  const uint32_t clears = ledger_.clears.load(std::memory_order_acquire);
+  const uint32_t clears = table_.clears.load(std::memory_order_acquire);
   const bool cleared = std::exchange(clears_seen_, clears) != clears;
   if (!cleared && to_ns(now) < next_sweep_ns_) return;
   next_sweep_ns_ = to_ns(now) + sweep_ns;
@@ -244,16 +280,22 @@ void Core::tick(base::Now now) {
   });
 
   // The logs of keys that fell silent give their memory back only when someone looks at them.
-  for (int looked = 0; looked < 256 && ledger_.chunks.half_full(); ++looked) {
-    worker_.next_to_tidy = (worker_.next_to_tidy + 1) % ledger_.slots();
-    if (Account account(ledger_, worker_.next_to_tidy, now); account) account.tidy();
+  for (int looked = 0; looked < 256 && table_.chunks.half_full(); ++looked) {
+    worker_.next_to_tidy = (worker_.next_to_tidy + 1) % table_.slots();
+    if (Account account(table_, worker_.next_to_tidy, now); account) account.tidy();
+  }
+}
+
+void Core::return_leases(base::Now now) {
+  for (Slot* slot : occupied_) {
+    if (slot->quota != 0) vacate(slot, now);
   }
 }
 
 base::Instant Core::next_deadline() const {
   base::Instant deadline = base::never;
   if (!occupied_.empty()) deadline = base::Instant(base::Duration(next_sweep_ns_));
-  if (Waits& waits = worker_.waits; waits.unwoken > 0) {
+  if (ExactWaits& waits = worker_.waits; waits.unwoken > 0) {
     // The oldest wait may be over by now, which only makes this early.
     deadline =
         std::min(deadline, base::Instant(base::Duration(waits.at(waits.oldest).deadline_ns)));

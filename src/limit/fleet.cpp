@@ -4,9 +4,8 @@
 #include <limits>
 #include <utility>
 
-#include "account.hpp"
-#include "headgate/base/bytes.hpp"
-#include "ledger.hpp"
+#include "borrow.hpp"
+#include "key_table.hpp"
 
 namespace headgate::limit {
 namespace {
@@ -19,40 +18,40 @@ constexpr base::Duration urgent_credit = 16 * urgent_gap;
 /// A key that admits again sooner than this is not worth telling every host about.
 constexpr int64_t least_notice_ns = 1'000'000'000;
 
-bool is_time(int64_t store_us) {
-  return store_us > 0 && store_us <= std::numeric_limits<int64_t>::max() / 2000;
-}
-
 /// The offset of a group's clock lies between two bounds. It moves only as far as it must to agree
 /// with them, so it settles within the shortest round trip and then stands still.
-void bound_offset(Link& link, unsigned group, int64_t least_ns, int64_t most_ns, base::Now now) {
-  auto& offset = link.offset_ns[group];
+void bound_offset(StoreStatus& store, unsigned group, int64_t least_ns, int64_t most_ns,
+                  base::Now now) {
+  auto& offset = store.offset_ns[group];
   const int64_t known_ns = offset.load(std::memory_order_relaxed);
-  const int64_t best_ns = std::clamp(known_ns == Link::unknown ? now.unix_offset.count() : known_ns,
-                                     least_ns, std::max(least_ns, most_ns));
-  if (known_ns == Link::unknown) {
-    for (auto& each : link.offset_ns) each.store(best_ns, std::memory_order_relaxed);
+  const int64_t best_ns =
+      std::clamp(known_ns == StoreStatus::unknown ? now.unix_offset.count() : known_ns, least_ns,
+                 std::max(least_ns, most_ns));
+  if (known_ns == StoreStatus::unknown) {
+    for (auto& each : store.offset_ns) each.store(best_ns, std::memory_order_relaxed);
   } else if (best_ns != known_ns) {
     offset.store(best_ns, std::memory_order_relaxed);
   }
 }
 
 /// The store read its clock between the making of the call and now.
-void learn_clock(Link& link, const Call& call, const Answer& answer, base::Now now) {
+void learn_clock(StoreStatus& store, const Call& call, const Answer& answer, base::Now now) {
   const int64_t store_ns = answer.now_us * 1000;
   const int64_t most_ns = call.op == Call::Op::refund  // Which does not say when it was made.
                               ? std::numeric_limits<int64_t>::max()
                               : store_ns + 999 - call.origin.made_ns;
-  bound_offset(link, group_of(call.name), store_ns - to_ns(now), most_ns, now);
+  bound_offset(store, group_of(call.name), store_ns - to_ns(now), most_ns, now);
 }
 
 std::optional<Notice> notice_of(const Quota& quota, const Call& call, const Answer& answer,
                                 int64_t offset_ns) {
-  if (quota.spec.scope != base::Scope::global || call.use + call.earlier_use <= 0) {
-    return std::nullopt;
-  }
+  const int64_t use = call.use + call.earlier_use;
+  if (!quota.global || use == 0) return std::nullopt;
   const auto cost = static_cast<int64_t>(quota.spec.cost);
-  const int64_t wait_ns = meter_of(quota, answer, offset_ns).wait_ns(cost);
+  Meter meter = meter_of(quota, answer, offset_ns);
+  if (use < 0)
+    meter.charge(-use, meter.now_ns);  // Hosts that knew it as spent would never ask again.
+  const int64_t wait_ns = meter.wait_ns(cost);
   if (wait_ns < least_notice_ns) return std::nullopt;
   return Notice{call.name, answer.now_us, answer.now_us + wait_ns / 1000,
                 answer.a,  answer.b,      call.terms};
@@ -60,15 +59,14 @@ std::optional<Notice> notice_of(const Quota& quota, const Call& call, const Answ
 
 bool has_waiter(const Call& call) { return call.op == Call::Op::take || call.op == Call::Op::peek; }
 
-/// A full ring loses the verdict, and the request times out.
-void deliver(Ledger& ledger, const Call& call, Verdict verdict) {
-  verdict.name = call.name;
-  verdict.hash = call.origin.hash;
-  verdict.serial = call.origin.serial;
-  verdict.quota = call.origin.quota;
-  verdict.charged = call.op == Call::Op::take ? static_cast<uint32_t>(call.use) : 0;
-  Waits& waits = ledger.workers[call.origin.worker]->waits;
-  static_cast<void>(waits.verdicts.push(verdict));
+/// A full ring loses the reply, and the request times out.
+void deliver(KeyTable& table, const Call& call, ExactReply reply) {
+  reply.name = call.name;
+  reply.hash = call.origin.hash;
+  reply.serial = call.origin.serial;
+  reply.quota = call.origin.quota;
+  ExactWaits& waits = table.workers[call.origin.worker]->waits;
+  static_cast<void>(waits.replies.push(reply));
   if (waits.doorbell != nullptr) waits.doorbell->ring();
 }
 
@@ -90,29 +88,24 @@ int64_t ready_ns(const Quota& quota, const Call& call, const Answer& answer, int
 void Fleet::configure(const Settings& settings) {
   settings_ = settings;
   flushing_ = false;
-  ledger_.link.on_failure = settings.on_failure;
-  ledger_.link.timeout_ns = settings.timeout.count();
+  table_.store.on_failure = settings.on_failure;
+  table_.store.timeout_ns = settings.timeout.count();
 }
 
 void Fleet::set_hosts(uint32_t hosts) {
-  ledger_.link.hosts = std::clamp<uint32_t>(hosts, 1, 1 << 16);
+  table_.store.hosts = std::clamp<uint32_t>(hosts, 1, UINT16_MAX);
 }
 
 void Fleet::set_down(uint64_t groups) {
-  ledger_.link.down = groups;
+  table_.store.down = groups;
   if ((parked_ & ~groups) != 0) request_all(parked_ & ~groups);
   parked_ &= groups;
 }
 
 void Fleet::request_all(uint64_t groups) {
-  for (uint32_t index = 1; index < ledger_.shares.end(); ++index) {
-    const ShareRecord& record = ledger_.shares[index];
-    if (record.tag.load(std::memory_order_relaxed) == 0) continue;
-    Account account(ledger_, record.slot.load(std::memory_order_relaxed), {});
-    if (account.share() != nullptr && (groups >> group_of(account.share()->name) & 1) != 0) {
-      account.request(Need::near);
-    }
-  }
+  table_.for_each_named_share([&](const Share& share) {
+    if ((groups >> group_of(share.name) & 1) != 0) table_.due(Need::near).add(share.slot);
+  });
 }
 
 void Fleet::earn_budget(base::Instant now) {
@@ -126,31 +119,35 @@ void Fleet::earn_budget(base::Instant now) {
 }
 
 bool Fleet::make_call(uint32_t slot, base::Now now, Call& call) {
-  Account account(ledger_, slot, now);
   if (++serial_ == 0) ++serial_;
-  if (!account || account.share() == nullptr) return false;
-  parked_ |= ledger_.link.down & uint64_t{1} << group_of(account.share()->name);
-  return account.begin_call(serial_, call);
+  bool made = false;
+  borrow_slot(table_, slot, now, [&](Account& account) {
+    made = account.share() != nullptr && account.begin_call(serial_, call);
+    if (account.share() != nullptr)
+      parked_ |= table_.store.down & uint64_t{1} << group_of(account.share()->name);
+  });
+  return made;
 }
 
 size_t Fleet::take(base::Now now, std::span<Call> calls) {
-  if (ledger_.link.down == all_groups) return 0;
+  if (table_.store.down == all_groups) return 0;
   earn_budget(now.mono);
-  if (now.mono >= next_urgent_round_ && ledger_.due(Need::urgent).begin_round()) {
+  if (now.mono >= next_urgent_round_ && table_.due(Need::urgent).begin_round()) {
     next_urgent_round_ = std::max(next_urgent_round_, now.mono - urgent_credit) + urgent_gap;
   }
   if (now.mono >= next_round_) {
     next_round_ = now.mono + settings_.interval;
-    ledger_.due(Need::near).begin_round();
-    ledger_.due(Need::far).begin_round();
+    for (Sweep& sweep : table_.sweeps) sweep.advance(to_ns(now), table_.due(Need::far));
+    table_.due(Need::near).begin_round();
+    table_.due(Need::far).begin_round();
   }
 
   size_t count = 0;
   for (const Need need : {Need::urgent, Need::near, Need::far}) {
-    SlotSet& due = ledger_.due(need);
+    SlotSet& due = table_.due(need);
     while (count < calls.size() && (flushing_ || budget_ >= 1)) {
       std::optional<uint32_t> slot = due.take();
-      if (!slot && flushing_ && ledger_.link.down == 0 && due.begin_round()) slot = due.take();
+      if (!slot && flushing_ && table_.store.down == 0 && due.begin_round()) slot = due.take();
       if (!slot) break;
       if (!make_call(*slot, now, calls[count])) continue;
       ++count;
@@ -163,15 +160,16 @@ size_t Fleet::take(base::Now now, std::span<Call> calls) {
 
 void Fleet::flush() {
   flushing_ = true;
+  for (Sweep& sweep : table_.sweeps) sweep.empty_into(table_.due(Need::far));
   next_round_ = next_urgent_round_ = {};
 }
 
 base::Instant Fleet::next_due(base::Now now) const {
-  if (ledger_.link.down == all_groups) return now.mono + settings_.interval;
+  if (table_.store.down == all_groups) return now.mono + settings_.interval;
   base::Instant due = next_round_;
-  if (ledger_.due(Need::urgent).fresh()) due = std::min(due, next_urgent_round_);
+  if (table_.due(Need::urgent).fresh()) due = std::min(due, next_urgent_round_);
   for (const Need need : {Need::urgent, Need::near, Need::far}) {
-    if (ledger_.due(need).in_round()) due = now.mono;
+    if (table_.due(need).in_round()) due = now.mono;
   }
   // With the budget spent, wait until it is worth a batch.
   return std::max(due,
@@ -180,103 +178,113 @@ base::Instant Fleet::next_due(base::Now now) const {
 
 size_t Fleet::take_exact(base::Now now, std::span<Call> calls) {
   size_t count = 0;
-  for (size_t asked = 0; asked < ledger_.workers.size() && count < calls.size(); ++asked) {
-    next_worker_ = (next_worker_ + 1) % ledger_.workers.size();
-    base::Ring<Call>& ring = ledger_.workers[next_worker_]->waits.calls;
-    while (count < calls.size() && ring.pop(calls[count])) {
-      const Call& call = calls[count];
+  for (size_t asked = 0; asked < table_.workers.size() && count < calls.size(); ++asked) {
+    next_worker_ = (next_worker_ + 1) % table_.workers.size();
+    ExactWaits& waits = table_.workers[next_worker_]->waits;
+    std::vector<Call>& list = waits.list;
+    while (count < calls.size()) {
+      for (Call call; (list.empty() || list.back().with_next) && waits.calls.pop(call);)
+        list.push_back(call);
+      if (list.empty() || list.back().with_next || count + list.size() > calls.size()) break;
+      const Call& first = list.front();
       const bool late =
-          has_waiter(call) && to_ns(now) - call.origin.made_ns >= settings_.timeout.count();
-      if (late || ledger_.link.is_down(call.name)) {
-        fail(call, now);
+          has_waiter(first) && to_ns(now) - first.origin.made_ns >= settings_.timeout.count();
+      if (late || table_.store.is_down(first.name)) {
+        for (const Call& call : list) fail(call, now);
       } else {
-        ++count;
+        for (const Call& call : list) calls[count++] = call;
       }
+      list.clear();
     }
   }
   return count;
 }
 
 std::optional<Notice> Fleet::answer(const Call& call, const Answer& answer, base::Now now) {
-  if (!is_time(answer.now_us)) {
+  if (!is_store_time(answer.now_us)) {
     fail(call, now);
     return std::nullopt;
   }
-  learn_clock(ledger_.link, call, answer, now);
+  learn_clock(table_.store, call, answer, now);
   if (call.origin.exact) {
     answer_exact(call, answer, now);
     return std::nullopt;
   }
-  Account account = Account::find(ledger_, call.origin.hash, now);
-  if (account.share() == nullptr || account.share()->serial != call.origin.serial) {
-    return std::nullopt;
-  }
-  account.end_call(call, answer);
-  return notice_of(ledger_.quotas[call.origin.quota], call, answer, account.meter().offset_ns);
+  bool awaited = false;
+  const bool found = borrow_key(table_, call.origin.hash, now, [&](Account& account) {
+    awaited = account.detail().serial == call.origin.serial;
+    if (awaited) account.end_call(call, answer);
+  });
+  if (!found || !awaited) return std::nullopt;
+  return notice_of(table_.quotas[call.origin.quota], call, answer,
+                   table_.store.offset_for(call.name, now));
 }
 
 void Fleet::answer_exact(const Call& call, const Answer& answer, base::Now now) {
-  Verdict verdict{.stamp_us = answer.now_us,
-                  .is = answer.admitted ? Verdict::Is::admitted : Verdict::Is::refused};
+  ExactReply reply{.stamp_us = answer.now_us,
+                   .is = answer.admitted ? ExactReply::Is::admitted : ExactReply::Is::refused};
+  if (call.op == Call::Op::take && !answer.held_back)
+    reply.charged = static_cast<uint32_t>(call.use);
   if (has_waiter(call)) {
-    verdict.ready_ns = ready_ns(ledger_.quotas[call.origin.quota], call, answer,
-                                ledger_.link.offset_for(call.name, now));
+    reply.ready_ns = ready_ns(table_.quotas[call.origin.quota], call, answer,
+                              table_.store.offset_for(call.name, now));
   }
-  if (Account account = Account::find(ledger_, call.origin.hash, now); account.share() != nullptr) {
+  borrow_key(table_, call.origin.hash, now, [&](Account& account) {
+    if (account.share() == nullptr) return;
     account.hear(call, answer);
     if (has_waiter(call) && !answer.admitted && account.quota().index == call.origin.quota) {
-      account.remember_spent(static_cast<uint32_t>(call.use), verdict.ready_ns);
+      account.remember_spent(static_cast<uint32_t>(call.use), reply.ready_ns);
     }
-  }
-  if (has_waiter(call)) deliver(ledger_, call, verdict);
+  });
+  if (has_waiter(call)) deliver(table_, call, reply);
 }
 
 void Fleet::fail(const Call& call, base::Now now) {
-  if (has_waiter(call)) return deliver(ledger_, call, {.is = Verdict::Is::failed});
-  if (call.origin.exact) return;
-  Account account = Account::find(ledger_, call.origin.hash, now);
-  if (account.share() != nullptr && account.share()->serial == call.origin.serial) {
-    account.fail_call(call);
-  }
+  if (has_waiter(call)) return deliver(table_, call, {.is = ExactReply::Is::failed});
+  if (call.op == Call::Op::refund) return;
+  borrow_key(table_, call.origin.hash, now, [&](Account& account) {
+    if (account.share() == nullptr) return;
+    if (call.origin.exact) return account.fail_charge(call);
+    if (account.detail().serial == call.origin.serial) account.fail_call(call);
+  });
 }
 
 void Fleet::hear(const Notice& notice) {
-  if (is_time(notice.now_us) && notice.until_us > 0) {
-    ledger_.notices.post(notice);
+  if (is_store_time(notice.now_us) && notice.until_us > 0) {
+    table_.notices.post(notice);
   } else {
-    ledger_.notices.take(notice.name);
+    table_.notices.take(notice.name);
   }
 }
 
 void Fleet::hear_clock(uint64_t groups, int64_t store_ms, base::Instant asked_at, base::Now now) {
-  if (!is_time(store_ms) || !is_time(store_ms * 1000)) return;
+  if (!is_store_time(store_ms) || !is_store_time(store_ms * 1000)) return;
   const int64_t store_ns = store_ms * 1'000'000;
   const int64_t most_ns = store_ns + 999'999 - asked_at.time_since_epoch().count();
   for (unsigned group = 0; group < group_count; ++group) {
     if ((groups >> group & 1) == 0) continue;
-    bound_offset(ledger_.link, group, store_ns - to_ns(now), most_ns, now);
+    bound_offset(table_.store, group, store_ns - to_ns(now), most_ns, now);
   }
 }
 
 void Fleet::reseed() {
-  // Zero is the epoch of a key that must be offered again whatever the link's is.
-  if (++ledger_.link.epoch == 0) ++ledger_.link.epoch;
+  // Zero is the epoch of a key that must be offered again whatever the store's is.
+  if (++table_.store.epoch == 0) ++table_.store.epoch;
   request_all(all_groups);
 }
 
 void Fleet::forget(const Name& name) {
-  const uint64_t tag = stored(base::load<uint64_t>(name.data()));
-  for (uint32_t index = 1; index < ledger_.shares.end(); ++index) {
-    const ShareRecord& record = ledger_.shares[index];
-    if (record.tag.load(std::memory_order_relaxed) != tag) continue;
-    Account account(ledger_, record.slot.load(std::memory_order_relaxed), {});
-    if (account.share() != nullptr && account.share()->name == name) account.clear();
-  }
-  ++ledger_.clears;
+  table_.for_each_named_share([&](const Share& share) {
+    if (share.name != name) return;
+    borrow_slot(table_, share.slot, {}, [&](Account& account) {
+      if (account.share() != nullptr && account.share()->name == name) account.clear();
+    });
+  });
+  ++table_.clears;
 }
 
-void Fleet::on_wake(std::function<void()> wake) { ledger_.on_wake(std::move(wake)); }
-void Fleet::arm() { ledger_.arm(); }
-void Fleet::wake() { ledger_.wake(); }
+void Fleet::on_wake(std::function<void()> wake) { table_.on_wake(std::move(wake)); }
+void Fleet::arm() { table_.arm(); }
+void Fleet::wake() { table_.wake(); }
 
 }  // namespace headgate::limit

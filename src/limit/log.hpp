@@ -3,9 +3,10 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <vector>
 
 #include "headgate/limit/entry.hpp"
-#include "pool.hpp"
+#include "record_pool.hpp"
 
 namespace headgate::limit {
 
@@ -18,9 +19,31 @@ struct alignas(64) Chunk {
   uint32_t next;
 };
 
-struct Chunks : Pool<Chunk> {
-  using Pool::Pool;
+class Chunks {
+ public:
+  explicit Chunks(size_t size) : pool_(size) {}
+
+  /// Zero when there is none left.
+  uint32_t take() {
+    const uint32_t index = pool_.take();
+    if (index != 0) in_use_.fetch_add(1, std::memory_order_relaxed);
+    return index;
+  }
+  void give(uint32_t index) {
+    pool_.give(index);
+    in_use_.fetch_sub(1, std::memory_order_relaxed);
+  }
+  Chunk& operator[](uint32_t index) { return pool_[index]; }
+  [[nodiscard]] uint32_t end() const { return pool_.end(); }
+  [[nodiscard]] bool half_full() const {
+    return in_use_.load(std::memory_order_relaxed) > pool_.size() / 2;
+  }
+
   std::atomic<uint64_t> merges{0};
+
+ private:
+  std::atomic<uint32_t> in_use_{0};
+  RecordPool<Chunk, &Chunk::next> pool_;
 };
 
 /// A sliding log. The newest run is in the State, so a key seen once takes no chunk; the others are
@@ -29,6 +52,14 @@ struct Chunks : Pool<Chunk> {
 class Log {
  public:
   static constexpr int64_t max_count = 10'000;
+
+  /// No log has more, since each run holds a token.
+  static constexpr size_t max_chunks = 65'535 / 5 + 2;
+
+  struct Run {
+    int64_t at_ns;
+    uint16_t tokens;
+  };
 
   Log(Chunks& chunks, State state);
   [[nodiscard]] State state() const;
@@ -39,9 +70,17 @@ class Log {
   [[nodiscard]] int64_t time_before_last(int64_t later) const;
 
   void append(int64_t tokens, int64_t at_ns);
-  void remove_newest(int64_t tokens);
+  /// Takes tokens out of the first runs that are not before `at_ns`, or else out of the newest.
+  void remove(int64_t tokens, int64_t at_ns);
   /// Forgets all that is not after the horizon.
   void expire(int64_t horizon_ns);
+
+  // For a thread that does not hold the key's lock.
+
+  /// Oldest first. If the log changes meanwhile, they are nonsense.
+  void copy_runs(std::vector<Run>& runs) const;
+  /// The state with all tokens at the newest time.
+  [[nodiscard]] State without_chunks() const;
 
  private:
   struct Head {

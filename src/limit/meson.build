@@ -3,8 +3,9 @@ limit_dep = declare_dependency(
   link_with: static_library(
     'limit',
     files(
-      'account.cpp', 'core.cpp', 'fleet.cpp', 'host.cpp', 'ledger.cpp', 'log.cpp', 'meter.cpp',
-      'notice_board.cpp', 'quotas.cpp', 'share.cpp', 'spin_lock.cpp', 'waits.cpp', 'window.cpp',
+      'account.cpp', 'borrow.cpp', 'core.cpp', 'exact_waits.cpp', 'fleet.cpp', 'key_table.cpp',
+      'limiter.cpp', 'log.cpp', 'meter.cpp', 'notice_board.cpp', 'quiet.cpp', 'quotas.cpp',
+      'share.cpp', 'snapshot.cpp', 'spin_lock.cpp', 'window.cpp',
     ),
     dependencies: base_dep,
   ),

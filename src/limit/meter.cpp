@@ -7,7 +7,6 @@
 
 namespace headgate::limit {
 
-/// For all but buckets.
 int64_t Meter::used() const {
   if (is_window()) return window().used();
   if (rate.kind == Kind::log) return log().tokens_after(now_ns - rate.period_ns);
@@ -58,7 +57,7 @@ void Meter::charge(int64_t amount, int64_t at_ns) {
     Log times = log();
     times.expire(now_ns - rate.period_ns);
     if (amount > 0) times.append(amount * rate.weight, at_ns);
-    if (amount < 0) times.remove_newest(-amount * rate.weight);
+    if (amount < 0 && at_ns > now_ns - rate.period_ns) times.remove(-amount * rate.weight, at_ns);
     state = times.state();
   } else {
     state = std::max<State>(state + amount, 0);
@@ -79,9 +78,8 @@ void Meter::convert(const Rate& to) {
     state = bucket::converted(rate, to, state, now_ns);
   } else if (is_window()) {
     const Window counts = window();
-    const int64_t index = to.period_ns == rate.period_ns
-                              ? counts.start_ns() / to.period_ns
-                              : std::max<int64_t>(now_ns + offset_ns, 0) / to.period_ns;
+    const int64_t index =
+        to.period_ns == rate.period_ns ? counts.index() : Window::index_at(to, now_ns + offset_ns);
     state = Window::pack(index, counts.current(), counts.previous());
   }
   rate = to;
@@ -92,7 +90,7 @@ void Meter::trim() {
     state = std::min(state, bucket::charged(rate, 0, now_ns, rate.capacity));
   } else if (is_window() && rate.keeps_debt) {
     const Window counts = window();
-    state = Window::pack(counts.start_ns() / rate.period_ns, std::min(counts.current(), rate.count),
+    state = Window::pack(counts.index(), std::min(counts.current(), rate.count),
                          std::min(counts.previous(), rate.count));
   }
 }

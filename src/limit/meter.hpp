@@ -19,7 +19,7 @@ struct Meter {
 
   [[nodiscard]] bool is_bucket() const { return rate.kind <= Kind::leaky; }
   [[nodiscard]] bool is_window() const {
-    return rate.kind == Kind::fixed || rate.kind == Kind::sliding;
+    return rate.kind >= Kind::fixed && rate.kind <= Kind::month;
   }
   [[nodiscard]] Window window() const { return {rate, state, now_ns + offset_ns}; }
 
@@ -28,12 +28,19 @@ struct Meter {
   /// Zero if it fits.
   [[nodiscard]] int64_t wait_ns(int64_t cost) const;
   [[nodiscard]] int64_t available() const;
+  /// For all but buckets.
+  [[nodiscard]] int64_t used() const;
   /// Until the window ends, or all is forgotten. For a leaky bucket also the next request's delay.
   [[nodiscard]] int64_t reset_ns() const;
   /// How much it remembers: zero for nothing, and one when spent.
   [[nodiscard]] double fullness() const;
 
-  /// Below zero, takes a charge back.
+  /// Last month's count limits nothing, but is kept to be read.
+  [[nodiscard]] bool has_last_month() const {
+    return rate.kind == Kind::month && window().previous() > 0;
+  }
+
+  /// Below zero, takes back a charge that was made at that time.
   void charge(int64_t amount, int64_t at_ns);
   /// Frees what a log no longer needs, and brings a window up to date.
   void tidy();
@@ -45,7 +52,6 @@ struct Meter {
 
  private:
   [[nodiscard]] Log log() const { return {*chunks, state}; }
-  [[nodiscard]] int64_t used() const;
 };
 
 /// The part of a rate that is left to each of `hosts` that cannot reach the store: the whole burst,

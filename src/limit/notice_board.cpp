@@ -18,13 +18,15 @@ void NoticeBoard::post(const Notice& notice) {
   auto* place = std::ranges::find(set, notice.name, &Notice::name);
   if (place == set.end()) place = std::ranges::min_element(set, {}, &Notice::until_us);
   *place = notice;
+  if (!used_.load(std::memory_order_relaxed)) used_.store(true, std::memory_order_relaxed);
   tags_[index][place - set.begin()].store(tag_of(notice.name), std::memory_order_relaxed);
 }
 
 std::optional<Notice> NoticeBoard::remove(const Name& name) {
   const size_t index = set_of(name);
   auto& set = sets_[index];
-  const std::lock_guard guard(lock_);
+  const std::unique_lock guard(lock_, std::try_to_lock);
+  if (!guard) return std::nullopt;
   auto* place = std::ranges::find(set, name, &Notice::name);
   if (place == set.end()) return std::nullopt;
   tags_[index][place - set.begin()].store(0, std::memory_order_relaxed);

@@ -21,7 +21,17 @@ class NoticeBoard {
   /// Replaces the key's last notice, or else the one in its set that runs out first.
   void post(const Notice& notice);
 
-  /// Removes the key's notice. Without one, this nearly always reads one word and takes no lock.
+  /// Nearly always false for a key without a notice. Reads one word.
+  [[nodiscard]] bool may_hold(const Name& name) const {
+    if (!used_.load(std::memory_order_relaxed)) return false;
+    bool found = false;
+    for (const auto& tag : tags_[set_of(name)]) {
+      found |= tag.load(std::memory_order_relaxed) == tag_of(name);
+    }
+    return found;
+  }
+
+  /// Removes the key's notice. Goes without, rather than wait for a thread that has lost its CPU.
   std::optional<Notice> take(const Name& name) {
     if (!may_hold(name)) [[likely]] {
       return std::nullopt;
@@ -40,17 +50,11 @@ class NoticeBoard {
     return base::load<uint32_t>(&name[8]) & (tags_.size() - 1);
   }
 
-  [[nodiscard]] bool may_hold(const Name& name) const {
-    bool found = false;
-    for (const auto& tag : tags_[set_of(name)]) {
-      found |= tag.load(std::memory_order_relaxed) == tag_of(name);
-    }
-    return found;
-  }
   std::optional<Notice> remove(const Name& name);
 
   std::vector<Tags> tags_;
   std::vector<std::array<Notice, ways>> sets_;
+  std::atomic<bool> used_{false};
   alignas(64) SpinLock lock_;
 };
 

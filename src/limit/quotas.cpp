@@ -21,6 +21,7 @@ constexpr base::Duration max_period = std::chrono::days(3660);
 
 Kind kind_of(const Spec& spec) {
   if (spec.open) return Kind::open;
+  if (spec.monthly) return Kind::month;
   switch (spec.algorithm) {
     case Algorithm::token_bucket: return Kind::token;
     case Algorithm::leaky_bucket: return Kind::leaky;
@@ -37,6 +38,10 @@ Spec in_effect(Spec spec) {
   if (spec.scope == Scope::global && (kind == Kind::leaky || kind == Kind::log)) {
     spec.scope = Scope::exact;
   }
+  if (kind == Kind::month) {
+    spec.algorithm = Algorithm::fixed_window;
+    spec.period = std::chrono::days(31);
+  }
   if (kind == Kind::open) {
     spec.scope = Scope::local;
     spec.period = std::chrono::seconds(1);  // What a refused client is told to wait.
@@ -47,7 +52,7 @@ Spec in_effect(Spec spec) {
 void check_range(const Spec& spec) {
   const Kind kind = kind_of(spec);
   uint64_t most = max_tokens;
-  if (kind == Kind::fixed || kind == Kind::sliding) most = Window::max_count;
+  if (kind >= Kind::fixed && kind <= Kind::month) most = Window::max_count;
   if (kind == Kind::log) most = Log::max_count;
   if (spec.count == 0 || spec.cost == 0 || std::max(spec.count, spec.burst) > most) {
     throw base::BadInput("limit: out of range for its algorithm; use a count from 1 to " +
@@ -65,7 +70,7 @@ Rate rate_of(const Spec& spec) {
             .period_ns = spec.period.count(),
             .capacity = static_cast<int64_t>(spec.burst),
             .kind = kind_of(spec),
-            .keeps_debt = spec.scope != Scope::local};
+            .keeps_debt = spec.scope != Scope::local && !spec.monthly};
   if (rate.kind > Kind::leaky) return rate;
 
   const int64_t common = std::gcd(rate.count, rate.period_ns);
@@ -108,6 +113,15 @@ int64_t largest_lease(const Rate& rate, Scope scope) {
   return most < min_lease ? 0 : static_cast<int64_t>(most);
 }
 
+/// A sixth of the period at most. A bucket may wait a whole period, since it has no end by which
+/// use must be known.
+int64_t quiet_wait_ns(const Spec& spec) {
+  const int64_t period_ns = spec.period.count();
+  if (spec.scope != Scope::global) return 0;
+  if (period_ns >= 6 * long_quiet_ns) return long_quiet_ns;
+  return period_ns >= (kind_of(spec) == Kind::token ? 1 : 6) * short_quiet_ns ? short_quiet_ns : 0;
+}
+
 }  // namespace
 
 Name name_of(std::string_view text) {
@@ -139,12 +153,15 @@ Quota& Quotas::add(const Spec& spec) {
   quota.terms = terms_of(quota.rate);
   quota.local = local != nullptr ? local : &quota;
   quota.plain = quota.rate.kind == Kind::token && spec.scope == Scope::local;
+  quota.global = spec.scope == Scope::global;
+  quota.token_ns = (quota.rate.period_ns - 1) / quota.rate.count + 1;
+  quota.quiet_ns = quiet_wait_ns(spec);
   quota.max_lease = static_cast<uint32_t>(largest_lease(quota.rate, spec.scope));
   if (quota.max_lease > 0 && quota.rate.kind == Kind::token) {
     quota.lease_count = quota.rate.count;
     quota.lease_period = quota.rate.period_ns;
   }
-  quota.overflow.quota = quota.index;
+  quota.overflow.unlock({.quota = quota.index});
   by_index_[quota.index].quota = &quota;
   return quota;
 }

@@ -17,6 +17,10 @@ constexpr int64_t sweep_ns = 2'000'000;
 /// Fewer tokens than this are drawn one at a time, which keeps slow keys exact on any worker.
 constexpr int64_t min_lease = 8;
 
+/// How long the report of a quiet key may wait: see quiet_wait_ns().
+constexpr int64_t long_quiet_ns = 10'000'000'000;
+constexpr int64_t short_quiet_ns = 1'000'000'000;
+
 /// Every quota that a host has used. None is freed, so an entry that was last used many reloads ago
 /// can still be read, and an entry names its quota in 16 bits.
 class Quotas {

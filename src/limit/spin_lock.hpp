@@ -3,20 +3,37 @@
 #include <atomic>
 #include <cstdint>
 
-#include "headgate/limit/entry.hpp"
-
 namespace headgate::limit {
+
+/// Tens of microseconds. A holder that takes longer has lost its CPU.
+constexpr unsigned spin_patience = 1024;
+
+/// One turn of a wait for another thread.
+void spin(unsigned turn);
 
 /// For sections that are short and never block.
 class SpinLock {
  public:
   void lock() {
-    if (word_.exchange(flag::locked, std::memory_order_acquire) != 0) lock_contended(word_);
+    for (unsigned turn = 0; !grab(); ++turn) spin(turn);
   }
-  void unlock() { word_.store(0, std::memory_order_release); }
+  /// Gives up on a holder that has lost its CPU.
+  bool try_lock() {
+    for (unsigned turn = 0; turn < spin_patience; ++turn) {
+      if (grab()) return true;
+      spin(turn);
+    }
+    return false;
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
 
  private:
-  std::atomic<uint16_t> word_{0};
+  bool grab() {
+    return !held_.load(std::memory_order_relaxed) &&
+           !held_.exchange(true, std::memory_order_acquire);
+  }
+
+  std::atomic<bool> held_{false};
 };
 
 }  // namespace headgate::limit

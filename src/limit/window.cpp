@@ -1,6 +1,7 @@
 #include "window.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 namespace headgate::limit {
 namespace {
@@ -19,13 +20,42 @@ Window::Window(const Rate& rate, State state, int64_t now_ns)
       current_(static_cast<int64_t>(state >> count_bits) & count_mask),
       previous_(static_cast<int64_t>(state) & count_mask) {
   const int64_t elapsed_ns = now_ns_ - start_ns();
-  if (elapsed_ns >= rate.period_ns) {
+  if (rate.kind == Kind::month && elapsed_ns >= length_ns()) {
+    turn_month();
+  } else if (elapsed_ns >= rate.period_ns) {
     roll(elapsed_ns < 2 * rate.period_ns ? 1 : elapsed_ns / rate.period_ns);
   } else if (elapsed_ns < -std::max(rate.period_ns, small_step_ns)) {
     // A small step back stays in the later window. After a large one, waiting for the clock to
     // catch up would lock the key out, so its counts go back with the clock.
-    index_ = now_ns_ / rate.period_ns;
+    index_ = index_at(rate, now_ns_);
   }
+}
+
+int64_t Window::index_at(const Rate& rate, int64_t at_ns) {
+  using namespace std::chrono;
+  at_ns = std::max<int64_t>(at_ns, 0);
+  if (rate.kind != Kind::month) return at_ns / rate.period_ns;
+  const year_month_day date{sys_days(days(at_ns / day_ns))};
+  const year_month its_month = date.year() / date.month();
+  return int64_t{sys_days(its_month / 1).time_since_epoch().count()} * 32 +
+         static_cast<unsigned>((its_month / last).day());
+}
+
+bool Window::is_valid(const Rate& rate, State state) {
+  const int64_t index = static_cast<int64_t>(state >> 2 * count_bits) & index_mask;
+  return index <= index_at(rate, int64_t{1} << 62);
+}
+
+int64_t Window::previous_start_ns() const {
+  if (rate_.kind != Kind::month) return start_ns() - rate_.period_ns;
+  return index_at(rate_, start_ns() - 1) / 32 * day_ns;
+}
+
+void Window::turn_month() {
+  const int64_t end_ns = start_ns() + length_ns();
+  index_ = index_at(rate_, now_ns_);
+  previous_ = start_ns() == end_ns ? current_ : 0;
+  current_ = 0;
 }
 
 State Window::pack(int64_t index, int64_t current, int64_t previous) {
@@ -51,7 +81,7 @@ void Window::roll(int64_t windows) {
 
 /// The previous window's count times its share still in range, times the period.
 Wide Window::carried_ns() const {
-  if (rate_.kind == Kind::fixed) return 0;
+  if (rate_.kind != Kind::sliding) return 0;
   return Wide{previous_} * std::min(left_ns(), rate_.period_ns);
 }
 
@@ -67,6 +97,7 @@ bool Window::fits(int64_t cost) const {
 
 int64_t Window::wait_ns(int64_t cost) const {
   constexpr int64_t longest_ns = int64_t{1} << 61;
+  if (rate_.kind == Kind::month) return left_ns();
   if (cost > rate_.count) return rate_.period_ns;
   Window then = *this;
   if (current_ + cost > rate_.count) {
@@ -86,7 +117,7 @@ int64_t Window::wait_ns(int64_t cost) const {
 void Window::book(int64_t amount, int64_t at_ns) {
   if (at_ns >= std::min(start_ns(), now_ns_)) {
     current_ += amount;
-  } else if (at_ns >= start_ns() - rate_.period_ns) {
+  } else if (at_ns >= previous_start_ns()) {
     previous_ += amount;
     if (rate_.keeps_debt && previous_ > rate_.count) {
       current_ += previous_ - rate_.count;

@@ -6,7 +6,8 @@
 
 namespace headgate::limit {
 
-/// Fixed and sliding windows, as they stand at one moment. Times are since the Unix epoch.
+/// Fixed and sliding windows and calendar months, as they stand at one moment. Times are since the
+/// Unix epoch.
 class Window {
  public:
   /// Two counts and the window's number fill a State. With these bounds the number lasts until
@@ -15,11 +16,23 @@ class Window {
   static constexpr int64_t min_period_ns = 1'000'000;
 
   Window(const Rate& rate, State state, int64_t now_ns);
+  /// The number of the window that holds a time. That of a month is its first day, counted from
+  /// 1970, times 32, plus its days: so only a new month needs the calendar.
+  static int64_t index_at(const Rate& rate, int64_t at_ns);
+  /// Whether bits from outside are safe to work with.
+  static bool is_valid(const Rate& rate, State state);
   static State pack(int64_t index, int64_t current, int64_t previous);
   [[nodiscard]] State state() const { return pack(index_, current_, previous_); }
 
-  [[nodiscard]] int64_t start_ns() const { return index_ * rate_.period_ns; }
-  [[nodiscard]] int64_t left_ns() const { return start_ns() + rate_.period_ns - now_ns_; }
+  [[nodiscard]] int64_t index() const { return index_; }
+  [[nodiscard]] int64_t start_ns() const {
+    return rate_.kind == Kind::month ? index_ / 32 * day_ns : index_ * rate_.period_ns;
+  }
+  [[nodiscard]] int64_t length_ns() const {
+    return rate_.kind == Kind::month ? index_ % 32 * day_ns : rate_.period_ns;
+  }
+  [[nodiscard]] int64_t left_ns() const { return start_ns() + length_ns() - now_ns_; }
+  [[nodiscard]] int64_t previous_start_ns() const;
   [[nodiscard]] int64_t current() const { return current_; }
   [[nodiscard]] int64_t previous() const { return previous_; }
 
@@ -32,7 +45,10 @@ class Window {
   void book(int64_t amount, int64_t at_ns);
 
  private:
+  static constexpr int64_t day_ns = 86'400'000'000'000;
+
   void roll(int64_t windows);
+  void turn_month();
   [[nodiscard]] Wide carried_ns() const;
 
   const Rate& rate_;

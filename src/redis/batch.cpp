@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 
 #include "headgate/base/bytes.hpp"
 #include "scripts.hpp"
@@ -18,10 +19,13 @@ static_assert(base::Algorithm::token_bucket == base::Algorithm{0} &&
               base::Algorithm::fixed_window == base::Algorithm{2} &&
               base::Algorithm::sliding_log == base::Algorithm{3} &&
               base::Algorithm::sliding_window == base::Algorithm{4});
-static_assert(limit::ttl_margin_us == 1'000'000);
+static_assert(limit::ttl_margin_us == 1'000'000 && limit::stamp_tolerance_us == 1'000'000);
 
 constexpr char flag_has_earlier = 1;
 constexpr char flag_reseed = 2;
+constexpr char flag_with_next = 4;
+constexpr char flag_inherits = 8;
+constexpr char algorithm_month = 5;
 
 struct PackedCounter {
   double at;
@@ -59,18 +63,26 @@ void Batch::add(const limit::Call& call, base::Duration lag) {
       static_cast<double>(call.seed_age_us + lag_us),
   };
   packed_ += static_cast<char>(call.op);
-  packed_ += static_cast<char>(call.algorithm);
-  packed_ +=
-      static_cast<char>((call.reseed ? flag_reseed : 0) | (has_earlier ? flag_has_earlier : 0));
+  packed_ += call.monthly ? algorithm_month : static_cast<char>(call.algorithm);
+  packed_ += static_cast<char>(
+      (call.reseed ? flag_reseed : 0) | (has_earlier ? flag_has_earlier : 0) |
+      (call.with_next ? flag_with_next : 0) | (call.variant != 0 ? flag_inherits : 0));
   packed_.append(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
   keys_.push_back(layout_.counter(call.name));
+  if (call.variant != 0)
+    former_keys_.push_back(layout_.counter(limit::variant_name(call.name, call.variant)));
 }
 
-Command Batch::once() && { return Command::run(count_script(), std::move(keys_), {packed_}); }
+Words Batch::all_keys() {
+  std::ranges::move(former_keys_, std::back_inserter(keys_));
+  return std::move(keys_);
+}
+
+Command Batch::once() && { return Command::run(count_script(), all_keys(), {packed_}); }
 
 Command Batch::repeatable(std::string receipt, uint64_t serial) && {
-  keys_.push_back(std::move(receipt));
-  return Command::run(count_script(), std::move(keys_), {packed_, std::to_string(serial)});
+  former_keys_.push_back(std::move(receipt));  // Last of all.
+  return Command::run(count_script(), all_keys(), {packed_, std::to_string(serial)});
 }
 
 std::optional<std::vector<limit::Answer>> read_answers(const Reply& reply, size_t calls) {
@@ -89,6 +101,7 @@ std::optional<std::vector<limit::Answer>> read_answers(const Reply& reply, size_
     if (note.index >= calls) return std::nullopt;
     limit::Answer& answer = answers[note.index];
     answer.admitted = note.admitted != 0;
+    answer.held_back = note.admitted == 2;
     answer.now_us = static_cast<int64_t>(note.now_us);
     answer.wait_us = static_cast<int64_t>(note.wait_us);
   }

@@ -28,8 +28,11 @@ class Batch {
   Command repeatable(std::string receipt, uint64_t serial) &&;
 
  private:
+  Words all_keys();
+
   const Layout& layout_;
   Words keys_;
+  Words former_keys_;
   std::string packed_;
 };
 

@@ -18,7 +18,7 @@ base::Instant ExactCalls::step(base::Now now) {
   for (Calls& calls : by_route_) {
     if (!calls.empty()) send(std::exchange(calls, {}), now);
   }
-  return count == taken_.size() ? now.mono : base::never;
+  return count + limit::max_joined_calls > taken_.size() ? now.mono : base::never;
 }
 
 void ExactCalls::abandon(base::Now now) {

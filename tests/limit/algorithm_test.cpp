@@ -15,7 +15,8 @@ struct Shape {
   uint64_t cost;
 };
 
-constexpr std::array<Shape, 12> shapes{{{1, 24h, 1},
+constexpr std::array<Shape, 13> shapes{{{1, 24h, 1},
+                                        {1, 31 * 24h, 1},
                                         {3, 1s, 1},
                                         {7, 15min, 2},
                                         {10, 1min, 1},
@@ -30,6 +31,10 @@ constexpr std::array<Shape, 12> shapes{{{1, 24h, 1},
 
 Spec random_spec(Algorithm algorithm, Shape shape, std::mt19937_64& random) {
   if (algorithm == Algorithm::sliding_log && shape.count > 10'000) shape = {9'999, 1h, 251};
+  // The model's windows start at time zero, and one of 31 days does not.
+  const bool window =
+      algorithm == Algorithm::fixed_window || algorithm == Algorithm::sliding_window;
+  if (window && shape.period == 31 * 24h) shape.period = 40 * 24h;
   return {.algorithm = algorithm,
           .count = shape.count,
           .period = shape.period,
@@ -109,7 +114,7 @@ void expect_agreement(Scope scope, std::span<const Shape> some) {
 TEST(Algorithms, AgreeWithTheModelToTheNanosecond) { expect_agreement(Scope::local, shapes); }
 
 TEST(Algorithms, AgreeWithTheModelThroughTheStore) {
-  expect_agreement(Scope::exact, std::span(shapes).first(7));
+  expect_agreement(Scope::exact, std::span(shapes).first(8));
 }
 
 TEST(Algorithms, PollingDoesNotStopTheRefill) {
@@ -181,7 +186,7 @@ TEST(Reload, LoweredBucketIsEmptyButNotInDebt) {
 }
 
 TEST(Quota, OutOfRangeIsRefusedAndEqualSpecsAreOne) {
-  Host host({.keys = 10, .exact_calls = 4});
+  Limiter host({.keys = 10, .exact_calls = 4});
   EXPECT_EQ(&host.quota({.count = 9}), &host.quota({.count = 9, .burst = 9}));
   for (const Spec& spec : {Spec{.count = 0}, Spec{.period = 0s},
                            Spec{.algorithm = Algorithm::sliding_log, .count = 10'001},

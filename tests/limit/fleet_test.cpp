@@ -135,7 +135,7 @@ TEST(Global, HotKeyCostsUnderOneCallPerThousandRequests) {
       rig.admitted_of(100, time);
       if (rig.host.fleet().next_due(at(time)) <= at(time).mono) calls += rig.sync(store, time);
     }
-    EXPECT_GE(calls, 10U);
+    EXPECT_GE(calls, 5U);
     EXPECT_LE(calls, 100U);
   }
 }

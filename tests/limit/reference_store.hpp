@@ -1,11 +1,14 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <deque>
 #include <map>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "headgate/limit/store.hpp"
 
@@ -14,10 +17,30 @@ namespace headgate::limit {
 /// The store of headgate/limit/store.hpp, in memory.
 class ReferenceStore {
  public:
+  /// Keeps lists together.
+  std::vector<Answer> apply_all(std::span<const Call> calls, int64_t now_us) {
+    std::vector<Answer> answers;
+    while (!calls.empty()) {
+      size_t size = 1;
+      while (size < calls.size() && calls[size - 1].with_next) ++size;
+      std::vector<Answer> peeks;
+      for (Call call : calls.first(size > 1 ? size : 0)) {
+        call.op = Call::Op::peek;
+        peeks.push_back(apply(call, now_us));
+        peeks.back().held_back = peeks.back().admitted;
+      }
+      const bool admits = std::ranges::all_of(peeks, &Answer::admitted);
+      for (size_t i = 0; i < size; ++i)
+        answers.push_back(admits ? apply(calls[i], now_us) : peeks[i]);
+      calls = calls.subspan(size);
+    }
+    return answers;
+  }
+
   Answer apply(const Call& call, int64_t now_us) {
-    const auto found = keys_.find(call.name);
-    const bool present = found != keys_.end() && found->second.expires_us > now_us;
-    Step step{call, present ? found->second : Stored{}, present, static_cast<double>(now_us)};
+    if (call.variant != 0 && !holds(call.name, now_us)) inherit(call, now_us);
+    const bool present = holds(call.name, now_us);
+    Step step{call, present ? keys_[call.name] : Stored{}, present, static_cast<double>(now_us)};
     switch (call.algorithm) {
       case base::Algorithm::token_bucket:
       case base::Algorithm::leaky_bucket: step.bucket(); break;
@@ -52,6 +75,22 @@ class ReferenceStore {
     std::deque<double> times;
     int64_t expires_us = 0;
   };
+
+  [[nodiscard]] bool holds(const Name& name, int64_t now_us) const {
+    return expires_us(name).value_or(0) > now_us;
+  }
+
+  void inherit(const Call& call, int64_t now_us) {
+    const Name name = variant_name(call.name, call.variant);
+    if (!holds(name, now_us)) return;
+    const Stored former = keys_[name];
+    const bool same_depth = former.depth == call.terms.depth;
+    bool alike = same_depth && std::fmod(former.at, call.terms.period) == 0;
+    if (call.algorithm <= base::Algorithm::leaky_bucket)
+      alike = same_depth && former.b == call.terms.period;
+    if (call.algorithm == base::Algorithm::sliding_log) alike = !former.times.empty();
+    if (alike) keys_[call.name] = former;
+  }
 
   struct Step {
     const Call& call;
@@ -103,9 +142,18 @@ class ReferenceStore {
       answer.a = a;
     }
 
-    [[nodiscard]] double start(double time) const { return time - std::fmod(time, period); }
+    [[nodiscard]] double start(double time) const {
+      using namespace std::chrono;
+      if (!call.monthly) return time - std::fmod(time, period);
+      const year_month_day date{sys_days(floor<days>(microseconds(static_cast<int64_t>(time))))};
+      const microseconds first = sys_days(date.year() / date.month() / 1).time_since_epoch();
+      return static_cast<double>(first.count());
+    }
 
     void roll(Stored& counts) const {
+      if (call.monthly && counts.at < start(now)) {
+        counts = {start(now), 0, counts.at == start(start(now) - 1) ? counts.a : 0, counts.depth};
+      }
       const double windows = std::ceil((start(now) - counts.at) / period);
       counts.at = start(now);
       if (windows <= 0) return;
@@ -117,15 +165,17 @@ class ReferenceStore {
     void book(double tokens, double time) {
       if (time >= key.at) {
         key.a = std::max(key.a + tokens, 0.0);
-      } else if (time >= key.at - period) {
+      } else if (time >= start(key.at - 1)) {
         key.b = std::max(key.b + tokens, 0.0);
+        if (call.monthly) return;
         key.a += std::max(key.b - count, 0.0);
         key.b = std::min(key.b, count);
       }
     }
 
     void window() {
-      if (key.depth != depth) key = {key.at, std::min(key.a, count), std::min(key.b, count), depth};
+      if (key.depth != depth && !call.monthly)
+        key = {key.at, std::min(key.a, count), std::min(key.b, count), depth};
       now = std::max(now, key.at);
       roll(key);
       if (seeding) {
@@ -144,8 +194,8 @@ class ReferenceStore {
       const double carried = sliding ? std::floor(key.b * (key.at + period - now) / period) : 0;
       if (decide(key.a + use + carried <= count)) key.a += use;
 
-      const double windows = std::max(std::ceil(key.a / count), 1.0) + (sliding ? 1 : 0);
-      life_us = key.at + period * windows - now;
+      const double windows = std::max(std::ceil(key.a / count), 1.0) + 1;
+      life_us = (call.monthly ? start(key.at + period) + period : key.at + period * windows) - now;
       answer.a = key.a;
       answer.b = key.b;
     }
@@ -161,9 +211,13 @@ class ReferenceStore {
       while (!times.empty() && times.front() <= now - period) times.pop_front();
 
       if (call.op == Call::Op::add) append(std::min(use, count), now);
-      for (int64_t left = call.op == Call::Op::refund ? call.use : 0; left > 0; --left) {
-        const auto own = std::find(times.begin(), times.end(), static_cast<double>(call.stamp_us));
-        if (own != times.end()) times.erase(own);
+      const auto stamp = static_cast<double>(call.stamp_us);
+      const auto distance = [&](double time) { return std::abs(time - stamp); };
+      const bool refunds = call.op == Call::Op::refund && stamp > now - period;
+      for (int64_t left = refunds ? call.use : 0; left > 0 && !times.empty(); --left) {
+        const auto nearest = std::ranges::min_element(times, {}, distance);
+        if (distance(*nearest) > stamp_tolerance_us) break;
+        times.erase(nearest);
       }
       const double excess = static_cast<double>(times.size()) + use - count;
       if (decide(excess <= 0)) append(use, now);

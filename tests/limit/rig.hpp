@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "headgate/base/hash.hpp"
-#include "headgate/limit/host.hpp"
+#include "headgate/limit/limiter.hpp"
 #include "reference_store.hpp"
 
 namespace headgate::limit {
@@ -30,30 +30,34 @@ inline base::Now at(Duration time) { return {base::Instant(time + 1000s), test_e
 /// A key whose name is the same on every host.
 class Client {
  public:
-  explicit Client(uint64_t number) : number_(number) {}
+  explicit Client(uint64_t number, uint32_t variant = 0) : number_(number), variant_(variant) {}
 
   operator Key() const { return {hash(), &make_name, this}; }
   [[nodiscard]] uint64_t hash() const {
     static const base::Hasher hasher(7);
-    return hasher.words(number_, 0);
+    return variant_hash(hasher.words(number_, 0), variant_);
   }
-  [[nodiscard]] Name name() const { return name_of(std::to_string(number_)); }
+  [[nodiscard]] Name name() const {
+    return variant_name(name_of(std::to_string(number_)), variant_);
+  }
 
  private:
   static Name make_name(const void* self) { return static_cast<const Client*>(self)->name(); }
 
   uint64_t number_;
+  uint32_t variant_;
 };
 
 /// One host with one rule.
 struct Rig {
-  explicit Rig(const Spec& spec, const Host::Options& options = {1000, 1, 512})
+  explicit Rig(const Spec& spec, const Limiter::Options& options = {1000, 1, 512})
       : host(options), quota(&host.quota(spec)) {}
 
   Outcome request(Duration time, uint64_t client = 1, unsigned worker = 0) {
     Core& core = host.core(worker);
     core.tick(at(time));
-    return core.reserve(*quota, Client(client), static_cast<uint32_t>(quota->spec.cost), at(time));
+    return core.reserve(*quota, Client(client, quota->spec.variant),
+                        static_cast<uint32_t>(quota->spec.cost), at(time));
   }
 
   int admitted_of(int requests, Duration time, uint64_t client = 1) {
@@ -63,7 +67,7 @@ struct Rig {
   }
 
   uint64_t remaining(Duration time, uint64_t client = 1) {
-    return host.core(0).standing(*quota, Client(client), at(time)).remaining;
+    return host.core(0).standing(*quota, Client(client, quota->spec.variant), at(time)).remaining;
   }
 
   void reload(const Spec& spec) { quota = &host.quota(spec); }
@@ -74,9 +78,10 @@ struct Rig {
     Fleet& fleet = host.fleet();
     size_t count = fleet.take_exact(at(time), calls);
     count += fleet.take(at(time), std::span(calls).subspan(count));
-    for (const Call& call : std::span(calls).first(count)) {
-      const Answer answer = store.apply(call, (test_epoch + time) / 1us);
-      if (const auto notice = fleet.answer(call, answer, at(time))) notices.push_back(*notice);
+    const auto answers = store.apply_all(std::span(calls).first(count), (test_epoch + time) / 1us);
+    for (size_t i = 0; i < count; ++i) {
+      if (const auto notice = fleet.answer(calls[i], answers[i], at(time)))
+        notices.push_back(*notice);
     }
     return count;
   }
@@ -86,7 +91,7 @@ struct Rig {
     Outcome outcome = request(time, number);
     if (outcome.status != Outcome::Status::ask) return outcome;
     Core& core = host.core(0);
-    const Client client(number);
+    const Client client(number, quota->spec.variant);
     const Question question{quota, client, static_cast<uint32_t>(quota->spec.cost)};
     const WaitId wait = core.ask({&question, 1}, 0, at(time)).value();
     sync(store, time);
@@ -96,7 +101,7 @@ struct Rig {
     return outcome;
   }
 
-  Host host;
+  Limiter host;
   const Quota* quota;
   std::vector<Notice> notices;  ///< That sync() has brought.
 };

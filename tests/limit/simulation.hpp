@@ -16,9 +16,12 @@ struct Scenario {
   Spec spec{.scope = Scope::global, .count = 200};
   unsigned hosts = 3;
   Spread spread = Spread::even;
-  double load = 3;           ///< The client's rate, as a multiple of the limit.
-  uint64_t first_burst = 0;  ///< Requests that reach every host at once, at the start.
-  Duration warm_up = 5s;     ///< Not counted.
+  double load = 3;             ///< The client's rate, as a multiple of the limit.
+  uint64_t first_burst = 0;    ///< Requests that reach every host at once, at the start.
+  unsigned burst_hosts = ~0U;  ///< Or only so many.
+  /// Before the start, every host gets a request this often for a minute. Zero: none.
+  Duration quiet_gap{};
+  Duration warm_up = 5s;  ///< Not counted.
   Duration length = 20s;
   uint64_t other_keys_per_second = 0;  ///< New keys that are seen once.
   uint64_t budget = Fleet::Settings{}.keys_per_second;
@@ -30,6 +33,8 @@ struct Figures {
   uint64_t admitted = 0;
   uint64_t admitted_at_once = 0;
   uint64_t calls = 0;
+  uint64_t quiet_admitted = 0;
+  uint64_t quiet_calls = 0;
   double error = 0;  ///< Of the admitted total, as a fraction of the limit.
 };
 
@@ -40,7 +45,7 @@ class Simulation {
  public:
   explicit Simulation(const Scenario& scenario) : scenario_(scenario), random_(scenario.seed) {
     for (unsigned index = 0; index < scenario.hosts; ++index) {
-      Node& node = nodes_.emplace_back(scenario.spec, between(0s, 100h), between(-2s, 2s));
+      Node& node = nodes_.emplace_back(scenario.spec, between(1h, 100h), between(-2s, 2s));
       node.rig.host.fleet().configure({.keys_per_second = scenario.budget});
       node.rig.host.fleet().set_hosts(scenario.hosts);
       const base::Now now = clock_of(node);
@@ -49,26 +54,26 @@ class Simulation {
   }
 
   Figures run() {
-    for (unsigned host = 0; host < scenario_.hosts; ++host) {
+    if (scenario_.quiet_gap > 0s) {
+      time_ = -1min;
+      post({time_, Kind::quiet_request});
+      run_until(0s);
+    }
+    for (unsigned host = 0; host < scenario_.burst_hosts && host < scenario_.hosts; ++host) {
       for (uint64_t i = 0; i < scenario_.first_burst; ++i) {
         figures_.admitted_at_once += request(host, 0) ? 1 : 0;
       }
     }
     post({.time = 0s, .kind = Kind::request});
     if (scenario_.other_keys_per_second > 0) post({.time = 0s, .kind = Kind::other_key});
-    while (events_.top().time < scenario_.warm_up + scenario_.length) {
-      const Event event = events_.top();
-      events_.pop();
-      time_ = event.time;
-      handle(event);
-    }
+    run_until(scenario_.warm_up + scenario_.length);
     const double due = limit_per_second() * std::chrono::duration<double>(scenario_.length).count();
     figures_.error = static_cast<double>(figures_.admitted) / due - 1;
     return figures_;
   }
 
  private:
-  enum class Kind : uint8_t { request, other_key, poll, at_store, at_host, notice };
+  enum class Kind : uint8_t { request, quiet_request, other_key, poll, at_store, at_host, notice };
   struct Batch {
     std::vector<Call> calls;
     std::vector<Answer> answers;
@@ -93,6 +98,16 @@ class Simulation {
     Duration last_busy{};
     bool has_notices = false;  ///< So that a refusal too may lead to a call.
   };
+
+  void run_until(Duration end) {
+    while (!events_.empty() && events_.top().time < end) {
+      const Event event = events_.top();
+      events_.pop();
+      time_ = event.time;
+      handle(event);
+    }
+    time_ = end;
+  }
 
   Duration between(Duration least, Duration most) {
     return least + Duration(random_() % static_cast<uint64_t>((most - least).count()));
@@ -136,13 +151,16 @@ class Simulation {
     plan_poll(host);
   }
 
-  /// A host with nothing to do is not polled, which only saves the simulation time.
+  /// A host with nothing to do is polled seldom and then not at all, which only saves the
+  /// simulation time.
   void plan_poll(unsigned host) {
     Node& node = nodes_[host];
     const base::Now now = clock_of(node);
-    const Duration due =
-        time_ + std::max<Duration>(node.rig.host.fleet().next_due(now) - now.mono, 20us);
-    if (due >= node.next_poll || time_ > node.last_busy + 20ms) return;
+    const Duration least = time_ > node.last_busy + 20ms ? 50ms : Duration(20us);
+    const Duration due = time_ + std::max(node.rig.host.fleet().next_due(now) - now.mono, least);
+    if (due >= node.next_poll ||
+        time_ > node.last_busy + Duration(node.rig.quota->quiet_ns) + 100ms)
+      return;
     node.next_poll = due;
     post({due, Kind::poll, host});
   }
@@ -167,6 +185,7 @@ class Simulation {
       if (repeated) call.use = call.earlier_use = 0;
       event.batch->answers.push_back(store_.apply(call, (test_epoch + time_) / 1us));
       figures_.calls += counting() ? 1 : 0;
+      figures_.quiet_calls += time_ < 0s ? 1 : 0;
     }
     if (random_() % 50 == 0) {
       post({time_ + 50ms, Kind::at_store, event.host, event.batch});
@@ -198,6 +217,11 @@ class Simulation {
         figures_.admitted += counting() && admitted ? 1 : 0;
         return post_next(event.kind, scenario_.load * limit_per_second());
       }
+      case Kind::quiet_request:
+        for (unsigned host = 0; host < scenario_.hosts; ++host)
+          figures_.quiet_admitted += request(host, 0) ? 1 : 0;
+        if (time_ + scenario_.quiet_gap < 0s) post({time_ + scenario_.quiet_gap, event.kind});
+        return;
       case Kind::other_key:
         request(random_() % scenario_.hosts, ++other_keys_);
         return post_next(event.kind, static_cast<double>(scenario_.other_keys_per_second));

@@ -62,6 +62,57 @@ TEST(Simulation, BurstOnAllHostsOvershootsByTheBoundAndIsRepaid) {
   EXPECT_NEAR(static_cast<double>(figures.admitted_at_once + figures.admitted), 5500, 55);
 }
 
+/// A key with 6000/min that was quiet on three hosts, and whose last use they have not reported.
+Scenario after_a_quiet_minute(Algorithm algorithm, uint64_t seed) {
+  return {.spec = {.algorithm = algorithm, .scope = Scope::global, .count = 6000, .period = 1min},
+          .quiet_gap = 500ms,
+          .warm_up = 0s,
+          .seed = seed};
+}
+
+TEST(Simulation, QuietKeyThatBurstsStaysWithinTheBound) {
+  for (uint64_t seed = 1; seed <= 5; ++seed) {
+    for (const unsigned burst_hosts : {1, 3}) {
+      Scenario scenario = after_a_quiet_minute(Algorithm::token_bucket, seed);
+      scenario.first_burst = 6000;
+      scenario.burst_hosts = burst_hosts;
+      scenario.length = 1ms;
+      const Figures figures = Simulation(scenario).run();
+      EXPECT_EQ(figures.quiet_admitted, 3U * 120);
+      EXPECT_LE(figures.quiet_calls, 3U * 9);
+      EXPECT_LE(figures.admitted_at_once, burst_hosts * 2000 + 1);  // One is the refill meanwhile.
+      EXPECT_GE(figures.admitted_at_once, burst_hosts * 1950);
+    }
+  }
+}
+
+TEST(Simulation, QuietKeyThatTurnsHotGetsItsLimit) {
+  uint64_t seed = 0;
+  for (const Spread spread : {Spread::one_host, Spread::even, Spread::moving}) {
+    for (const auto& [algorithm, due] : {std::pair(Algorithm::token_bucket, 6000 + 4000),
+                                         {Algorithm::fixed_window, 6000},
+                                         {Algorithm::sliding_window, 6000 - 360 / 3}}) {
+      Scenario scenario = after_a_quiet_minute(algorithm, ++seed);
+      scenario.spread = spread;
+      scenario.load = 4;
+      scenario.length = 40s;
+      EXPECT_NEAR(static_cast<double>(Simulation(scenario).run().admitted), due, due / 100.0)
+          << "seed " << seed;
+    }
+  }
+}
+
+TEST(Simulation, ClientUnderALongLimitIsNeverRefusedThoughItsReportsWait) {
+  for (Scenario scenario : steady_scenarios(0.8, 150s)) {
+    if (scenario.hosts > 20) continue;
+    scenario.spec.count = 1500;
+    scenario.spec.period = 1min;
+    scenario.warm_up = 0s;
+    const Figures figures = Simulation(scenario).run();
+    EXPECT_EQ(figures.admitted, figures.offered) << "seed " << scenario.seed;
+  }
+}
+
 TEST(Simulation, KeyAtItsLimitStaysAccurateAmongMoreKeysThanTheBudget) {
   const Figures figures =
       Simulation({.warm_up = 2s, .length = 5s, .other_keys_per_second = 4000, .budget = 300}).run();

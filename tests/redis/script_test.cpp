@@ -9,7 +9,7 @@
 #include "client.hpp"
 #include "headgate/base/bytes.hpp"
 #include "headgate/base/sha256.hpp"
-#include "limit/reference_store.hpp"
+#include "limit/list_check.hpp"
 #include "scripts.hpp"
 
 namespace headgate::redis::lab {
@@ -94,7 +94,7 @@ class CallMaker {
       if (window && one_in(3)) call.earlier_use = between(1, count);
       call.earlier_age_us = call.age_us + between(0, period);
     }
-    call.stamp_us = stamps[key];
+    call.stamp_us = stamps[key] + (one_in(3) ? between(-300'000, 300'000) : 0);
     call.reseed = one_in(10);
     if (one_in(3)) {
       call.seed_a = static_cast<double>(between(0, 2 * static_cast<int64_t>(depth)));
@@ -172,6 +172,71 @@ TEST_F(Counting, TheScriptEqualsTheReferenceStoreOnSeededCalls) {
           << "round " << round;
       ASSERT_LE(expires_us, latest_expiry_us[call.name[0]]) << "round " << round;
     }
+  }
+}
+
+TEST_F(Counting, ListsMonthsAndSettledCostsAgreeWithTheModel) {
+  uint64_t seed = 0;
+  for (const auto& [algorithm, scope] : {std::pair(Algorithm::token_bucket, base::Scope::exact),
+                                         {Algorithm::leaky_bucket, base::Scope::exact},
+                                         {Algorithm::fixed_window, base::Scope::exact},
+                                         {Algorithm::sliding_log, base::Scope::exact},
+                                         {Algorithm::sliding_window, base::Scope::global}}) {
+    limit::ListCheck check(algorithm, scope, ++seed,
+                           [&](std::span<const Call> calls, int64_t now_us) {
+                             now_us_ = now_us;
+                             return run({calls.begin(), calls.end()});
+                           });
+    EXPECT_EQ(check.run(450), "") << "seed " << seed;
+  }
+}
+
+TEST_F(Counting, EveryMonthOfACenturyStartsOnItsFirstDayAndIsKeptThroughTheNext) {
+  using namespace std::chrono;
+  const auto start_us = [](year_month month) {
+    return microseconds(sys_days(month / 1).time_since_epoch()).count();
+  };
+  const Call take{.op = Call::Op::take, .monthly = true, .terms = {9, 31 * 86400e6, 9}, .use = 2};
+  for (year_month month = 2023y / January; month < 2102y / January;
+       month += months(month.year() < 2029y || month.year() > 2098y ? 1 : 7)) {
+    now_us_ = start_us(month) - 1;
+    const double before = run({take})[0].a;
+    ++now_us_;
+    const limit::Answer answer = run({take})[0];
+    ASSERT_TRUE(answer.a == 2 && answer.b == before) << now_us_;
+    ASSERT_GE(expiry_us(take.name), start_us(month + months(2)));
+  }
+}
+
+TEST_F(Counting, CounterOfAListGoesOnFromTheOneThatVersionOneWrote) {
+  // As in VersionOneIsWrittenByteForByte: each has 3 of 10 used.
+  const auto store = [this](const limit::Name& name, std::array<double, 5> numbers) {
+    ask({"SET",
+         layout_.counter(name),
+         {reinterpret_cast<const char*>(numbers.data()), sizeof numbers}});
+  };
+  store({64, 1}, {1700000000250000, 18000000, 6000000, 60000000, 1700000019250000});
+  store({1, 2}, {1699999980000000, 3, 0, 10, 1700000101250000});
+  ask({"RPUSH", layout_.counter({1, 3}), "1700000000250000", "1700000000250000",
+       "1700000000250000"});
+  const auto take = [](const limit::Name& name, Algorithm algorithm, limit::Terms terms,
+                       uint32_t variant) {
+    return Call{.name = limit::variant_name(name, variant),
+                .op = Call::Op::take,
+                .algorithm = algorithm,
+                .variant = variant,
+                .terms = terms,
+                .use = 1};
+  };
+  const std::vector<Call> calls{take({64, 1}, Algorithm::token_bucket, {1, 6e6, 6e7}, 5),
+                                take({1, 2}, Algorithm::sliding_window, {10, 6e7, 10}, 5),
+                                take({1, 3}, Algorithm::sliding_log, {10, 6e7, 10}, 5),
+                                take({64, 1}, Algorithm::token_bucket, {1, 36e7, 36e8}, 6),
+                                take({1, 2}, Algorithm::sliding_window, {10, 36e8, 10}, 6)};
+  for (const double taken : {1, 2}) {
+    std::vector<double> counts;
+    for (const limit::Answer& answer : run(calls)) counts.push_back(answer.a);
+    EXPECT_EQ(counts, (std::vector{(3 + taken) * 6e6, 3 + taken, 3 + taken, taken * 36e7, taken}));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -16,9 +17,9 @@
 namespace headgate::limit {
 
 class Account;
-class Ledger;
-struct Verdict;
-struct Worker;
+class KeyTable;
+struct ExactReply;
+struct CoreState;
 
 /// One exact rule's part in a request.
 struct Question {
@@ -41,12 +42,20 @@ using WaitId = uint32_t;
 /// the exact ones, refund() as before if one refuses, and then end_wait().
 class Core {
  public:
-  Core(Ledger& ledger, unsigned worker);
+  Core(KeyTable& table, unsigned worker);
 
   void prefetch(uint64_t hash) const {
     if (!occupied_.empty()) __builtin_prefetch(&pairs_[hash & pair_mask_]);
     __builtin_prefetch(&lines_[base::reduce(hash, line_count_)], 1);
     // Without this, GCC finds the function, or a caller, free of effects and drops the call.
+    asm volatile("");
+  }
+
+  /// For a shared scope, some time after prefetch(): fetches the key's second cache line.
+  void prefetch_shared(uint64_t hash) const {
+    const Entry& entry = lines_[base::reduce(hash, line_count_)].likely_entry(hash);
+    __builtin_prefetch(shares_ + entry.head.load(std::memory_order_relaxed).extra * sizeof(Line),
+                       1);
     asm volatile("");
   }
 
@@ -73,18 +82,23 @@ class Core {
 
   /// What reserve() would say, without the charge: for a rule that a response charges later.
   Outcome check(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
-  /// Charges a ticket's cost whether or not the key has that much.
-  void charge(const Ticket& ticket, base::Now now);
+  /// Corrects a charge once its true cost is known, in any scope. A difference above zero is
+  /// charged now, into debt if need be. One below zero is taken off what was counted at
+  /// `charged_at`.
+  void settle(const Charge& charge, int64_t difference, base::Instant charged_at, base::Now now);
+  /// Charges what check() did not, whether or not the key has that much.
+  void charge(const Charge& charge, base::Now now) { settle(charge, charge.cost, now.mono, now); }
   /// Ends what an `open` quota admitted.
-  void release(const Ticket& ticket, base::Now now);
+  void release(const Charge& charge, base::Now now);
 
   /// The time until reserve() would admit, as far as this host knows; zero if it would now. Makes
   /// no entry, and in a flood touches no shared memory.
   base::Duration wait(const Quota& quota, const Key& key, uint32_t cost, base::Now now);
   /// After an admission, for quota headers. Divides, so call it only when they are wanted.
-  Standing standing(const Quota& quota, const Key& key, base::Now now);
+  Balance standing(const Quota& quota, const Key& key, base::Now now);
 
   /// Sends the questions to the store. None: there is no room to wait, so use unanswered().
+  /// Neighbours that are variants of one key are charged all or none, in one step.
   std::optional<WaitId> ask(std::span<const Question> questions, uint32_t cookie, base::Now now);
   /// Decides by `on_failure`, for a request that cannot wait. Never says `ask`.
   Outcome unanswered(const Question& question, base::Now now);
@@ -103,6 +117,8 @@ class Core {
   /// Between bursts, and by next_deadline(): gives idle tokens back and follows clears.
   void tick(base::Now now);
   [[nodiscard]] base::Instant next_deadline() const;
+  /// Gives back all tokens, idle or not.
+  void return_leases(base::Now now);
 
  private:
   /// Tokens drawn from the host's bucket, or a note of when that bucket next admits.
@@ -138,6 +154,9 @@ class Core {
     auto& slots = pairs_[hash & pair_mask_].slots;
     return slots[slots[1].hash == hash ? 1 : 0];
   }
+  Entry* lock_if_cool(const Quota& quota, uint64_t hash, int64_t now_ns, EntryHead& head,
+                      uint16_t& visited);
+  bool reserve_quiet(const Quota& quota, uint64_t hash, uint32_t cost, base::Now now);
   bool reserve_plain(const Quota& quota, uint64_t hash, uint32_t cost, int64_t now_ns);
   Outcome decide(const Question& question, base::Now now, bool store_failed);
   Slot* current(const Quota& quota, uint64_t hash, base::Now now);
@@ -147,20 +166,23 @@ class Core {
   Lease& lease_of(const Slot& slot);
   void draw(Account& account, const Question& question, int64_t wanted, base::Now now);
   void note(const Question& question, Outcome outcome, base::Now now);
-  int64_t settle(Slot& slot, Account& account);
+  int64_t return_lease(Slot& slot, Account& account);
   void vacate(Slot* slot, base::Now now);
-  void give_back(const Ticket& ticket, base::Now now);
+  void give_back(const Charge& charge, base::Now now);
+  bool settle_in_store(const Charge& charge, int64_t difference, int64_t at_ns, base::Now now);
+  void keep_own_log(const Quota& quota, uint64_t hash, int64_t tokens, base::Now now);
   bool send(Call call);
-  void send_refund(Verdict& verdict);
+  void send_refund(ExactReply& reply);
 
   Line* lines_;
+  const std::byte* shares_;
   uint64_t line_count_;
   uint64_t pair_mask_;
   std::vector<Pair> pairs_;
   std::vector<Slot*> occupied_;
   std::vector<Lease> leases_;
-  Ledger& ledger_;
-  Worker& worker_;
+  KeyTable& table_;
+  CoreState& worker_;
   int64_t next_sweep_ns_ = 0;
   uint32_t clears_seen_ = 0;
 };
@@ -169,7 +191,8 @@ inline bool Core::take_at_once(const Quota& quota, uint64_t hash, uint32_t cost,
   const int64_t now_ns = now.mono.time_since_epoch().count();
   Slot* slot = occupied_.empty() ? nullptr : &slot_for(hash);
   if (slot == nullptr || slot->hash != hash) {
-    return quota.plain && reserve_plain(quota, hash, cost, now_ns);
+    if (quota.plain) return reserve_plain(quota, hash, cost, now_ns);
+    return quota.global && reserve_quiet(quota, hash, cost, now);
   }
   if (slot->quota != quota.index || now_ns >= slot->expires_ns || slot->tokens < int64_t{cost}) {
     return false;
@@ -190,23 +213,37 @@ inline Outcome Core::reserve_slowly(const Quota& quota, const Key& key, uint32_t
           note.source};
 }
 
-/// Admits a key that is in its first line and is not hot. False leaves the matter to decide().
+/// Locks the entry of a key that is in its first line, and neither hot nor refusing. Null leaves
+/// the matter to decide(). `visited` gets the flags that an admission must store.
+[[gnu::always_inline]] inline Entry* Core::lock_if_cool(const Quota& quota, uint64_t hash,
+                                                        int64_t now_ns, EntryHead& head,
+                                                        uint16_t& visited) {
+  Entry& entry = lines_[base::reduce(hash, line_count_)].likely_entry(hash);
+  head = entry.head.load(std::memory_order_relaxed);
+  visited = flag::visited(head.flags, now_ns);
+  if (head.quota != quota.index || (visited & flag::hot) == flag::hot ||
+      (visited & (flag::refused | flag::erased)) != 0 || !entry.try_lock(head)) {
+    return nullptr;
+  }
+  if (entry.hash.load(std::memory_order_relaxed) == hash) return &entry;
+  entry.unlock(head);
+  return nullptr;
+}
+
 [[gnu::always_inline]] inline bool Core::reserve_plain(const Quota& quota, uint64_t hash,
                                                        uint32_t cost, int64_t now_ns) {
-  auto& entries = lines_[base::reduce(hash, line_count_)].entries;
-  Entry& entry = entries[entries[1].hash.load(std::memory_order_relaxed) == hash ? 1 : 0];
-  if (entry.hash.load(std::memory_order_relaxed) != hash) return false;
-
-  const uint16_t before = entry.lock();
-  const uint16_t after = flag::visited(before, now_ns);
+  EntryHead head;
+  uint16_t visited = 0;
+  Entry* entry = lock_if_cool(quota, hash, now_ns, head, visited);
+  if (entry == nullptr) return false;
   const Wide drained = Wide{now_ns} * quota.rate.count;
-  const Wide full_at = std::max(entry.state, drained) + Wide{cost} * quota.rate.period_ns;
-  const bool admitted = entry.hash.load(std::memory_order_relaxed) == hash &&
-                        entry.quota == quota.index && entry.extra == 0 &&
-                        (after & flag::hot) != flag::hot && (after & flag::refused) == 0 &&
-                        full_at - drained <= quota.rate.depth;
-  if (admitted) entry.state = full_at;
-  entry.unlock(admitted ? after : before);
+  const Wide full_at = std::max(entry->state, drained) + Wide{cost} * quota.rate.period_ns;
+  const bool admitted = head.extra == 0 && full_at - drained <= quota.rate.depth;
+  if (admitted) {
+    entry->state = full_at;
+    head.flags = visited;
+  }
+  entry->unlock(head);
   return admitted;
 }
 

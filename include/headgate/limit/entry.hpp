@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-// The host table's layout. It is here only so that Core's fast path can be inline.
+// The key table's layout. It is here only so that Core's fast path can be inline.
 namespace headgate::limit {
 
 using Wide = __int128_t;
@@ -12,43 +12,60 @@ using Wide = __int128_t;
 /// What one key has used. Each algorithm gives the bits its own meaning; zero is "nothing".
 using State = Wide;
 
-/// Waits for a lock that is held for a few dozen instructions, and returns the word it guards.
-uint16_t lock_contended(std::atomic<uint16_t>& word);
-
-/// The lock and a few facts share a word, so that unlocking also stores them.
 namespace flag {
-constexpr uint16_t locked = 1;
-constexpr uint16_t refused = 2;     ///< Has refused since it last remembered nothing.
-constexpr uint16_t cleared = 4;     ///< What the cores now hold was drawn before a clear.
-constexpr uint16_t visit = 8;       ///< Two bits count the visits within one stamp.
-constexpr uint16_t hot = 24;        ///< That count at its highest.
-constexpr uint16_t stamp = 0xffe0;  ///< The time of the last visit, in steps of 4 ms.
+constexpr uint16_t locked = 1;      ///< By a worker.
+constexpr uint16_t borrowed = 2;    ///< By another thread, from which a worker may take it back.
+constexpr uint16_t refused = 4;     ///< Has refused since it last remembered nothing.
+constexpr uint16_t cleared = 8;     ///< What the cores now hold was drawn before a clear.
+constexpr uint16_t erased = 16;     ///< A clear has voided `state`, which only workers write.
+constexpr uint16_t in_debt = 32;    ///< A local window that a settled cost took over its limit.
+constexpr uint16_t visit = 64;      ///< Two bits count the visits within one stamp.
+constexpr uint16_t hot = 192;       ///< That count at its highest.
+constexpr uint16_t stamp = 0xff00;  ///< The time of the last visit, in steps of 4 ms.
 
-/// The word after a visit at `now_ns`.
-constexpr uint16_t visited(uint16_t word, int64_t now_ns) {
-  const auto step = static_cast<uint16_t>(now_ns >> 17 & stamp);
-  if ((word & stamp) != step) return step | (word & (refused | cleared));
-  return (word & hot) == hot ? word : word + visit;
+/// The flags after a visit at `now_ns`.
+constexpr uint16_t visited(uint16_t flags, int64_t now_ns) {
+  const auto step = static_cast<uint16_t>(now_ns >> 14 & stamp);
+  if ((flags & stamp) != step) return step | (flags & (visit - 1));
+  return (flags & hot) == hot ? flags : flags + visit;
 }
 }  // namespace flag
 
+/// The lock shares a word with these facts, so that unlocking also stores them.
+struct alignas(8) EntryHead {
+  uint16_t flags;
+  uint16_t quota;  ///< The index of the quota that `state` is measured in.
+  uint32_t extra;  ///< Local scope: the tokens on cores. Otherwise: the index of its Share.
+
+  bool operator==(const EntryHead&) const = default;
+};
+
 struct Entry {
   std::atomic<uint64_t> hash;  ///< Zero: never used. Changes only under the lock.
-  std::atomic<uint16_t> word;
-  uint16_t quota;  ///< The index of the quota that `state` is measured in.
-  uint32_t extra;  ///< Local scope: the tokens on cores. Otherwise: its record of fleet state.
+  std::atomic<EntryHead> head;
   State state;
 
-  uint16_t lock() {
-    const uint16_t before = word.exchange(flag::locked, std::memory_order_acquire);
-    return (before & flag::locked) != 0 ? lock_contended(word) : before;
+  /// `seen` is the head as it was just read.
+  bool try_lock(EntryHead seen) {
+    if ((seen.flags & (flag::locked | flag::borrowed)) != 0) return false;
+    EntryHead held = seen;
+    held.flags |= flag::locked;
+    return head.compare_exchange_strong(seen, held, std::memory_order_acquire,
+                                        std::memory_order_relaxed);
   }
-  void unlock(uint16_t after) { word.store(after, std::memory_order_release); }
+  /// For workers. Waits for another worker, but only briefly for a borrower.
+  EntryHead lock();
+  void unlock(EntryHead after) { head.store(after, std::memory_order_release); }
 };
 
 struct alignas(64) Line {
   std::array<Entry, 2> entries;
+
+  /// The one that is the key's, if either is.
+  Entry& likely_entry(uint64_t hash) {
+    return entries[entries[1].hash.load(std::memory_order_relaxed) == hash ? 1 : 0];
+  }
 };
-static_assert(sizeof(Line) == 64);
+static_assert(sizeof(Line) == 64 && std::atomic<EntryHead>::is_always_lock_free);
 
 }  // namespace headgate::limit

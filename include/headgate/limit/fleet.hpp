@@ -12,7 +12,7 @@
 
 namespace headgate::limit {
 
-class Ledger;
+class KeyTable;
 
 /// A host's side of reconciliation: calls for the store come out, and answers go in. It does no I/O
 /// and reads no clock. One thread at a time uses it, except where a method says otherwise.
@@ -28,7 +28,7 @@ class Fleet {
 
   static constexpr uint64_t all_groups = ~0ULL;
 
-  explicit Fleet(Ledger& ledger) : ledger_(ledger) {}
+  explicit Fleet(KeyTable& table) : table_(table) {}
 
   void configure(const Settings& settings);
   /// Hosts with a live heartbeat, this one included.
@@ -39,16 +39,18 @@ class Fleet {
   /// Fills `calls` with the `add`s that are due and within the budget, keys nearest their limit
   /// first, and returns how many. A key has one in flight at most. Cheap when nothing is due.
   size_t take(base::Now now, std::span<Call> calls);
-  /// As if the interval had just passed, and without a budget until take() gives nothing: for the
-  /// last report before exit.
+  /// As if the interval and every quiet key's wait had just passed, and without a budget until
+  /// take() gives nothing: for the last report before exit.
   void flush();
   /// When take() may next have something, unless wake() comes first. At most an interval away.
   [[nodiscard]] base::Instant next_due(base::Now now) const;
 
-  /// The calls of `exact` rules, for which requests are waiting. Keep their order for each key.
+  /// The calls of `exact` rules, for which requests are waiting. Keep their order for each key,
+  /// and lists (Call::with_next) in one batch. A list that does not fit is left for the next call.
   size_t take_exact(base::Now now, std::span<Call> calls);
 
-  /// Gives a notice for the other hosts if the call's use has spent a key for a second or more.
+  /// Gives a notice for the other hosts if the call's use has spent a key for a second or more, or
+  /// its refund has freed such a key.
   std::optional<Notice> answer(const Call& call, const Answer& answer, base::Now now);
   /// No answer will come, and the call may or may not have been applied. Nothing is counted twice.
   void fail(const Call& call, base::Now now);
@@ -77,7 +79,7 @@ class Fleet {
   void earn_budget(base::Instant now);
   void request_all(uint64_t groups);
 
-  Ledger& ledger_;
+  KeyTable& table_;
   Settings settings_;
   base::Instant next_round_{};
   base::Instant next_urgent_round_{};

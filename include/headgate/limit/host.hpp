@@ -1,64 +1,7 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <memory>
-#include <vector>
-
-#include "headgate/base/time.hpp"
-#include "headgate/limit/core.hpp"
-#include "headgate/limit/fleet.hpp"
-#include "headgate/limit/quota.hpp"
+#include "headgate/limit/limiter.hpp"
 
 namespace headgate::limit {
-
-struct Stats {
-  uint64_t capacity = 0;
-  uint64_t keys = 0;            ///< That remember something. A sample, after 32,768 keys.
-  uint64_t evictions = 0;       ///< Of entries that still remembered something.
-  uint64_t overflows = 0;       ///< Look-ups that ended in a rule's overflow bucket.
-  uint64_t log_merges = 0;      ///< Times that a sliding log, out of memory, kept as a later time.
-  uint64_t share_refusals = 0;  ///< This host had used its share of a global limit, unconfirmed.
-  uint64_t outage_decisions = 0;  ///< Made by `on_failure`.
-  uint64_t exact_timeouts = 0;    ///< Exact calls that failed or were not answered in time.
-  uint64_t exact_full = 0;        ///< Requests that found no room to wait for the store.
-};
-
-/// The counts of one host: a table of fixed size, each worker's way to it, and the store's.
-/// Any thread may call any method.
-class Host {
- public:
-  struct Options {
-    size_t keys = 1'000'000;
-    unsigned workers = 1;
-    size_t exact_calls = 8192;  ///< That one worker may wait for. One key gets a quarter of them.
-  };
-
-  explicit Host(const Options& options);
-  ~Host();
-  Host(const Host&) = delete;
-  Host& operator=(const Host&) = delete;
-
-  /// Equal specs give the same object. A key that comes with another quota than last time keeps
-  /// what it has used. Throws base::BadInput for numbers out of range. Not for workers.
-  const Quota& quota(const Spec& spec);
-
-  /// Each is for one thread.
-  Core& core(unsigned worker) { return *cores_[worker]; }
-  Fleet& fleet() { return fleet_; }
-
-  /// Charges nothing and makes no entry. Tokens that cores hold count as used.
-  [[nodiscard]] Standing standing(const Quota& quota, uint64_t hash, base::Now now) const;
-  /// Forgets a key here, and on each core at its next tick. False if there was no entry.
-  /// Connections that are open stay counted.
-  bool clear(uint64_t hash);
-
-  [[nodiscard]] Stats stats(base::Now now) const;
-
- private:
-  std::unique_ptr<Ledger> ledger_;
-  std::vector<std::unique_ptr<Core>> cores_;
-  Fleet fleet_;
-};
-
+using Host = Limiter;
 }  // namespace headgate::limit

@@ -3,6 +3,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "headgate/base/limit_kinds.hpp"
@@ -17,7 +18,13 @@ struct Spec {
   uint64_t rule = 0;  ///< Stays the same across reloads while the rule keeps its counts.
   base::Algorithm algorithm = base::Algorithm::token_bucket;
   base::Scope scope = base::Scope::local;  ///< Give `local` where there is no Redis.
-  bool open = false;   ///< At most `count` at a time, until released. Always local; no algorithm.
+  bool open = false;  ///< At most `count` at a time, until released. Always local; no algorithm.
+  /// A fixed window over the UTC calendar month, whatever `algorithm` and `period` say. Its count
+  /// is a bill: no excess moves to the next month, and a lowered limit forgives nothing.
+  bool monthly = false;
+  /// Tells apart the limits of one rule and key: see variant_hash(). A key that is new under a
+  /// variant takes over its counts under variant zero, if those have the same algorithm and period.
+  uint32_t variant = 0;
   uint64_t count = 1;  ///< At least 1.
   base::Duration period = std::chrono::seconds(1);
   uint64_t burst = 0;  ///< For token_bucket. Zero stands for `count`.
@@ -28,7 +35,7 @@ struct Spec {
   friend auto operator<=>(const Spec&, const Spec&) = default;
 };
 
-enum class Kind : uint8_t { token, leaky, fixed, sliding, log, open };
+enum class Kind : uint8_t { token, leaky, fixed, sliding, month, log, open };
 
 /// A limit as the arithmetic needs it. In a bucket a token is `period_ns` units, and `count` units
 /// drain each nanosecond, so nothing is ever rounded.
@@ -43,14 +50,17 @@ struct Rate {
   bool keeps_debt = false;  ///< A window's excess moves to the next.
 };
 
-/// Made by Host::quota(), and valid as long as the host. Other parts need only `spec`.
+/// Made by Limiter::quota(), and valid as long as the host. Other parts need only `spec`.
 struct Quota {
   Rate rate;
   int64_t lease_count = 0;   ///< `rate.count` and `rate.period_ns` for buckets that cores may draw
   int64_t lease_period = 0;  ///< from, and otherwise zero.
   uint16_t index = 0;
   bool plain = false;      ///< A local token bucket.
+  bool global = false;     ///< Has that scope.
   uint32_t max_lease = 0;  ///< The most that a core draws at once.
+  int64_t token_ns = 0;    ///< The time in which the rate gives one token, rounded up.
+  int64_t quiet_ns = 0;    ///< How long the report of a key that is far from its limit may wait.
   Spec spec;               ///< With `burst` filled in and `scope` as it is in effect.
   Terms terms;
   const Quota* local = nullptr;  ///< The same limit with local scope.
@@ -60,6 +70,11 @@ struct Quota {
 /// The first bytes of the SHA-256 of `text`, which must cover the rule's name, key, count and
 /// algorithm, and the key's value. Does not allocate.
 Name name_of(std::string_view text);
+
+/// From a key's hash under variant zero to its hash under `variant`, and back.
+constexpr uint64_t variant_hash(uint64_t hash, uint32_t variant) {
+  return hash ^ variant * 0x9e37'79b9'7f4a'7c15;
+}
 
 /// Whose use is counted.
 struct Key {
@@ -93,27 +108,37 @@ struct Outcome {
 };
 
 /// A key's position, for headers and for people.
-struct Standing {
+struct Balance {
   uint64_t remaining = 0;  ///< Whole tokens.
   base::Duration reset{};  ///< Until the window ends, or until the bucket or log is as new.
   base::Duration wait{};   ///< Until a request of Spec::cost passes. Zero: now.
   bool known = false;      ///< The host has an entry for the key.
 };
 
+/// What a key has used, for billing.
+struct Usage {
+  Balance balance;
+  uint64_t used = 0;  ///< In this window. For a bucket or log: what has not come back yet.
+  std::optional<uint64_t> used_before;  ///< In the window before, if it counts by windows.
+};
+
 /// Finds a key's count again after the request is gone. It outlives reloads.
-struct Ticket {
+struct Charge {
   uint64_t hash = 0;
   uint32_t cost = 0;
   uint16_t quota = 0;
   bool overflow = false;
 
-  Ticket() = default;
-  Ticket(const Quota& of, const Key& key, uint32_t amount, const Outcome& outcome)
+  Charge() = default;
+  Charge(const Quota& of, const Key& key, uint32_t amount, const Outcome& outcome)
       : hash(key.hash),
         cost(amount),
         quota(of.index),
         overflow(outcome.source == Outcome::Source::overflow) {}
 };
-static_assert(sizeof(Ticket) == 16);
+static_assert(sizeof(Charge) == 16);
+
+using Ticket = Charge;
+using Standing = Balance;
 
 }  // namespace headgate::limit

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
 #include "headgate/base/limit_kinds.hpp"
@@ -41,8 +42,11 @@
 //     take    admitted = a + use + carried <= count, where carried is 0 for fixed_window, and else
 //             floor(b * (start(now) + period - now) / period). If so, a = a + use.
 //     refund  Book -use at time stamp_us.
-//   3 keep    {start(now), a, b, depth} until start(now) + period * (max(ceil(a / count), 1) + s),
-//             where s is 1 for sliding_window and else 0.
+//   3 keep    {start(now), a, b, depth} until start(now) + period * (max(ceil(a / count), 1) + 1).
+//
+// Months. As fixed_window, but start(t) is the start of t's month in UTC, and counts are never
+// capped or moved: one month later b = a and a = 0, and after that both are 0. The key is kept for
+// 31 days after its month ends.
 //
 // sliding_log. One time for each token, oldest first.
 //   1 load    If absent, and seed_age_us < period: seed_a times (now - seed_age_us). Then
@@ -50,18 +54,27 @@
 //   2 add     Append min(use, count) times `now`.
 //     take    admitted = length + use <= count. If so, append `use` times `now`. If not, wait_us is
 //             the (length + use - count)th oldest time + period - now, or period if there is none.
-//     refund  Remove up to `use` times that equal stamp_us.
+//     refund  Unless stamp_us <= now - period, remove up to `use` times within stamp_tolerance_us
+//             of it, the nearest first, and of two that are as near the earlier.
 //   3 keep    Until newest + period. The answer has a = length and b = now - newest, or 0 if empty.
 //
 // `peek` is `take` without its charge. Step 3 is done only if the call charged or refunded
 // something, or brought a seed above zero that step 1 looked at; the key then lives `ttl_margin_us`
 // longer than step 3 says, rounded up to a millisecond.
 //
+// A `take` that is `with_next` is one step with the next call. If any of such a list does not
+// admit, all of it are peeks, and those that admit are `held_back`.
+//
+// Before step 1, an absent key with a `variant` becomes a copy of variant_name(name, variant), if
+// that is a log for a log, and otherwise if it has the call's depth, and for a bucket b = period,
+// for a window at = start(at).
+//
 // To clear a key, the store keeps for `cleared_ttl_us` a key that is present and holds nothing,
 // such as {0, 0, 1, 0}, so that a host that has not heard yet does not seed it again.
 namespace headgate::limit {
 
 constexpr int64_t ttl_margin_us = 1'000'000;
+constexpr int64_t stamp_tolerance_us = 1'000'000;
 constexpr int64_t cleared_ttl_us = 5'000'000;
 
 /// A rule and a key, the same on every host, and of no use to who reads it.
@@ -70,6 +83,16 @@ using Name = std::array<uint8_t, 16>;
 /// Keys fail in 64 groups, so that one shard can be down while others answer.
 constexpr unsigned group_count = 64;
 constexpr unsigned group_of(const Name& name) { return name[0] % group_count; }
+
+/// From a key's name under variant zero to its name under `variant`, and back. The group stays.
+constexpr Name variant_name(Name name, uint32_t variant) {
+  for (unsigned byte = 0; byte < 4; ++byte)
+    name[8 + byte] ^= static_cast<uint8_t>(variant >> 8 * byte);
+  return name;
+}
+
+/// The most calls that are one step.
+constexpr size_t max_joined_calls = 16;
 
 /// A limit in the store's units. For windows and logs: N, the period in microseconds, and N again.
 /// In a bucket a token is `period` units, `count` units drain each microsecond, and `depth` fit.
@@ -87,13 +110,16 @@ struct Call {
   Name name{};
   Op op = Op::add;
   base::Algorithm algorithm = base::Algorithm::token_bucket;
+  bool monthly = false;
   bool reseed = false;
+  bool with_next = false;
+  uint32_t variant = 0;  ///< Only while the key may be new to the store.
   Terms terms;
   int64_t use = 0;  ///< Tokens. Only an `add` may have none, or fewer.
   int64_t age_us = 0;
   int64_t earlier_use = 0;  ///< Only for windows.
   int64_t earlier_age_us = 0;
-  int64_t stamp_us = 0;  ///< For `refund`: the `now_us` of the answer to its `take`.
+  int64_t stamp_us = 0;  ///< For `refund`: when the charge was made.
   double seed_a = 0;     ///< What the store last told this host. Mostly zero.
   double seed_b = 0;
   int64_t seed_age_us = 0;  ///< May be below zero for a window.
@@ -113,12 +139,13 @@ struct Call {
 struct Answer {
   int64_t now_us = 0;  ///< As step 1 left it.
   double a = 0;
-  double b = 0;           ///< Not read for buckets.
-  int64_t wait_us = 0;    ///< Only for a sliding_log that does not admit.
-  bool admitted = false;  ///< Only for `take` and `peek`.
+  double b = 0;            ///< Not read for buckets.
+  int64_t wait_us = 0;     ///< Only for a sliding_log that does not admit.
+  bool admitted = false;   ///< Only for `take` and `peek`.
+  bool held_back = false;  ///< A `take` that admits, but charged nothing since its list did not.
 };
 
-/// An answer that left a `global` key spent, as one host passes it on to the others.
+/// An answer that left a `global` key spent, or freed one, as one host passes it on to the others.
 struct Notice {
   Name name{};
   int64_t now_us = 0;

@@ -1,6 +1,7 @@
 -- Applies a batch of calls to counters, as include/headgate/limit/store.hpp specifies.
 --
--- KEYS     A counter for each call, and then the receipt if there is a serial number.
+-- KEYS     A counter for each call; the former counter of each call that inherits; and then the
+--          receipt if there is a serial number.
 -- ARGV[1]  The calls, packed by batch.cpp.
 -- ARGV[2]  The batch's serial number, if it may be sent again. Its counters then all differ.
 -- Reply    The time; each counter's five numbers; and a note for each call that has more to tell.
@@ -10,14 +11,15 @@
 local call, pack, read = redis.call, struct.pack, struct.unpack
 local floor, ceil, max, min = math.floor, math.ceil, math.max, math.min
 
-local ADD, TAKE, REFUND = 0, 1, 3 -- 2 is a peek.
+local ADD, TAKE, PEEK, REFUND = 0, 1, 2, 3
 local LEAKY_BUCKET, SLIDING_LOG, SLIDING_WINDOW = 1, 3, 4
 local COUNTER, COUNTER_BYTES = '<ddddd', 40
-local NOTE = '<HBdd' -- Which call; admitted; its time; its wait.
+local NOTE = '<HBdd' -- Which call; 1 if admitted, 2 if held back; its time; its wait.
 -- A call is a head (operation, algorithm, flags, count, period, depth, use, age or stamp) and a
 -- tail (earlier use, its age, seed a, seed b, the seed's age), which is seldom read.
-local HEAD, TAIL, TAIL_BYTES = '<BBBddddd', '<ddddd', 40
-local RESEED, HAS_EARLIER = 2, 1
+local HEAD, TAIL, CALL_BYTES = '<BBBddddd', '<ddddd', 83
+local INHERITS, WITH_NEXT, RESEED, HAS_EARLIER = 8, 4, 2, 1
+local STAMP_TOLERANCE, DAY = 1e6, 86400e6
 local LONG_FULL = -2 ^ 53
 local RECEIPT_TTL_S = '120'
 local MAX_TTL_S = 2 ^ 32
@@ -159,8 +161,79 @@ local function window(key, stored, tail, op, algorithm, flags, count, period, de
     return pack(COUNTER, start, current, previous, depth, expires), now, admitted
   end
   local windows = current > count and ceil(current / count) or 1
-  if algorithm == SLIDING_WINDOW then windows = windows + 1 end
-  local life_us = start + period * windows - now
+  local life_us = start + period * (windows + 1) - now
+  return keep(key, start, current, previous, depth, expires, life_us, 0), now, admitted
+end
+
+-- The day on which a year begins, counted from 1970. There were 477 leap days before that.
+local function new_year(year)
+  local past = year - 1
+  return (year - 1970) * 365 + floor(past / 4) - floor(past / 100) + floor(past / 400) - 477
+end
+
+-- When the month that holds `at` starts and ends. Mostly it is the one that was asked for last.
+local known_start, known_end = 0, 0
+local function month_of(at)
+  if at >= known_start and at < known_end then return known_start, known_end end
+  local day = floor(at / DAY)
+  local year = 1970 + floor(day / 365)
+  while new_year(year) > day do year = year - 1 end
+  local first = new_year(year)
+  local february = new_year(year + 1) - first - 337
+  for _, days in ipairs({31, february, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}) do
+    known_start, known_end = first * DAY, (first + days) * DAY
+    first = first + days
+    if day < first then break end
+  end
+  return known_start, known_end
+end
+
+-- The counts that a month which holds `at` leaves to the one that begins at `start`.
+local function turn_month(current, previous, at, start)
+  if at >= start then return current, previous end
+  return 0, select(2, month_of(at)) == start and current or 0
+end
+
+local function book_month(current, previous, use, at, start)
+  if at >= start then return max(current + use, 0), previous end
+  if select(2, month_of(at)) == start then previous = max(previous + use, 0) end
+  return current, previous
+end
+
+local function month(key, stored, tail, op, _, flags, count, _, depth, use, age)
+  local at, current, previous, expires, changed = 0, 0, 0, 0, false
+  if stored then at, current, previous, _, expires = read(COUNTER, stored) end
+  local now = max(clock, at)
+  local start, finish = month_of(now)
+  if stored then current, previous = turn_month(current, previous, at, start) end
+  if not stored or flags > 0 then
+    local earlier, earlier_age, seed_a, seed_b, seed_age = read(TAIL, calls, tail)
+    if (not stored or flags >= RESEED) and (seed_a > 0 or seed_b > 0) then
+      seed_a, seed_b = turn_month(seed_a, seed_b, now - seed_age, start)
+      current, previous, changed = max(current, seed_a), max(previous, seed_b), true
+    end
+    if flags % RESEED == HAS_EARLIER and not repeated then
+      current, previous = book_month(current, previous, earlier, now - earlier_age, start)
+      changed = true
+    end
+  end
+
+  local admitted
+  if op == ADD then
+    current, previous = book_month(current, previous, use, now - age, start)
+    changed = changed or use ~= 0
+  elseif op == REFUND then
+    current, previous = book_month(current, previous, -use, age, start)
+    changed = true
+  else
+    admitted = current + use <= count
+    if admitted and op == TAKE then current, changed = current + use, true end
+  end
+
+  if not changed then
+    return pack(COUNTER, start, current, previous, depth, expires), now, admitted
+  end
+  local life_us = finish + 31 * DAY - now -- No month is longer.
   return keep(key, start, current, previous, depth, expires, life_us, 0), now, admitted
 end
 
@@ -186,6 +259,24 @@ local function count_expired(key, length, cutoff)
   return low
 end
 
+-- Removes up to `use` of the times near `stamp`, the nearest first, and returns how many. The first
+-- `expired` times do not count.
+local function remove_near(key, length, expired, stamp, use)
+  local left = use
+  while left > 0 and length > expired do
+    local before = logged_time(key, -1) <= stamp and length or count_expired(key, length, stamp)
+    local nearest = before > expired and logged_time(key, before - 1) or LONG_FULL
+    if before < length and logged_time(key, before) - stamp < stamp - nearest then
+      nearest = logged_time(key, before)
+    end
+    if math.abs(nearest - stamp) > STAMP_TOLERANCE then break end
+    local gone = call('LREM', key, -left, string.format('%d', nearest))
+    if gone == 0 then break end
+    left, length = left - gone, length - gone
+  end
+  return use - left
+end
+
 -- A log is a list. Redis has no empty lists, so a string stands for a log that holds nothing.
 local function log(key, stored, tail, op, _, flags, count, period, depth, use, stamp)
   local length = stored and 0 or call('LLEN', key)
@@ -209,7 +300,7 @@ local function log(key, stored, tail, op, _, flags, count, period, depth, use, s
   elseif op == REFUND then
     changed = true
     if length > 0 and stamp > now - period then
-      length = length - call('LREM', key, -use, string.format('%d', stamp))
+      length = length - remove_near(key, length + expired, expired, stamp, use)
       if length > 0 then newest = logged_time(key, -1) end
     end
   else
@@ -239,29 +330,71 @@ local function log(key, stored, tail, op, _, flags, count, period, depth, use, s
   return pack(COUNTER, now, length, idle, depth, 0), now, admitted, wait
 end
 
-local keys, total, fetched = KEYS, #KEYS, nil
-if serial then
-  fetched = call('MGET', unpack(keys))
-  repeated = (tonumber(fetched[total]) or 0) >= tonumber(serial)
-  -- This write comes first, for Redis lets a script that has written finish when memory is full.
-  if not repeated then call('SETEX', keys[total], RECEIPT_TTL_S, serial) end
-  total = total - 1
+-- Makes an absent counter a copy of its former one, if that counts the same way. Returns its value.
+local function inherit(key, former, algorithm, period, depth)
+  local stored = call('MGET', former)[1]
+  if algorithm == SLIDING_LOG then
+    local length = (stored or call('LLEN', key) > 0) and 0 or call('LLEN', former)
+    for i = 0, length - 1 do call('RPUSH', key, call('LINDEX', former, i)) end
+    if length > 0 then call('EXPIRE', key, (ttl(logged_time(key, -1) + period - clock + 2e6))) end
+    return nil
+  end
+  if not stored or #stored ~= COUNTER_BYTES then return nil end
+  local at, a, b, old_depth, expires = read(COUNTER, stored)
+  local alike = b == period
+  if algorithm > LEAKY_BUCKET then alike = at % period == 0 end
+  if not alike or old_depth ~= depth then return nil end
+  return keep(key, at, a, b, depth, 0, max(expires - clock, 0), 0)
 end
 
-local algorithms = {[0] = bucket, bucket, window, log, window}
-local counters, notes, position = {}, {}, 1
-for i = 1, total do
-  local op, algorithm, flags, count, period, depth, use, age, tail = read(HEAD, calls, position)
-  position = tail + TAIL_BYTES
+local keys, total, fetched = KEYS, #calls / CALL_BYTES, nil
+if serial then
+  fetched = call('MGET', unpack(keys))
+  repeated = (tonumber(fetched[#keys]) or 0) >= tonumber(serial)
+  -- This write comes first, for Redis lets a script that has written finish when memory is full.
+  if not repeated then call('SETEX', keys[#keys], RECEIPT_TTL_S, serial) end
+end
+
+local algorithms = {[0] = bucket, bucket, window, log, window, month}
+local counters, notes, last_former = {}, {}, total
+-- A list of takes is gone through as peeks, and if all admit, once more as it is.
+local list_first, list_notes, list_admits, taken_to = nil, 0, true, 0
+local i = 1
+while i <= total do
+  local op, algorithm, flags, count, period, depth, use, age, tail =
+    read(HEAD, calls, (i - 1) * CALL_BYTES + 1)
   if repeated then op, use = ADD, 0 end
-  local key, stored = keys[i], nil
+  local key, stored, with_next = keys[i], nil, false
   if fetched then stored = fetched[i] else stored = call('MGET', key)[1] end -- GET fails on a list.
+  if flags >= WITH_NEXT then
+    if i > taken_to then
+      if flags >= INHERITS then
+        last_former = last_former + 1
+        stored = stored or inherit(key, keys[last_former], algorithm, period, depth)
+      end
+      with_next = flags % INHERITS >= WITH_NEXT and i < total
+      if with_next and not list_first then list_first, list_notes, list_admits = i, #notes, true end
+    end
+    flags = flags % WITH_NEXT
+  end
+  if list_first then op = PEEK end
   if stored and #stored ~= COUNTER_BYTES and algorithm ~= SLIDING_LOG then stored = nil end
   local counter, now, admitted, wait =
     algorithms[algorithm](key, stored, tail, op, algorithm, flags, count, period, depth, use, age)
   counters[i] = counter
   if admitted ~= nil or now ~= clock then
-    notes[#notes + 1] = pack(NOTE, i - 1, admitted and 1 or 0, now, wait or 0)
+    notes[#notes + 1] = pack(NOTE, i - 1, admitted and (list_first and 2 or 1) or 0, now, wait or 0)
   end
+  if list_first then
+    list_admits = list_admits and admitted
+    if not with_next then
+      if list_admits then
+        for note = #notes, list_notes + 1, -1 do notes[note] = nil end
+        taken_to, i = i, list_first - 1
+      end
+      list_first = nil
+    end
+  end
+  i = i + 1
 end
 return {clock, table.concat(counters), table.concat(notes)}

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "headgate/limit/host.hpp"
+#include "headgate/limit/limiter.hpp"
 
 namespace headgate::limit {
 namespace {
@@ -19,7 +19,7 @@ Name same_name(const void* /*context*/) { return {}; }
 /// Bursts of keys in turn, prefetched as the engine does, on a clock of 6,400,000 requests a
 /// second.
 void time_buckets(benchmark::State& state, Spec spec, size_t keys, bool admitted) {
-  Host host({.keys = 2'000'000});
+  Limiter host({.keys = 2'000'000});
   const Quota& quota = host.quota(spec);
   Core& core = host.core(0);
   const base::Hasher hasher(1);

@@ -29,19 +29,19 @@ TEST(Rules, RefusedRequestDrainsNoOtherQuota) {
 TEST(Rules, StatusIsChargedLaterEvenBeyondTheBudget) {
   Rig rig({.count = 2, .period = 1min});
   Core& core = rig.host.core(0);
-  std::vector<Ticket> tickets;
+  std::vector<Charge> tickets;
   for (int i = 0; i < 3; ++i) {
     const Outcome outcome = core.check(*rig.quota, Client(1), 1, at(0s));
     ASSERT_TRUE(outcome.admitted());
     tickets.emplace_back(*rig.quota, Client(1), 1, outcome);
   }
-  for (const Ticket& ticket : tickets) core.charge(ticket, at(0s));
+  for (const Charge& ticket : tickets) core.charge(ticket, at(0s));
   EXPECT_EQ(core.check(*rig.quota, Client(1), 1, at(0s)).wait, 1min);
 }
 
 TEST(Rules, OpenConnectionsAreCountedUntilReleasedOnAnyWorker) {
   Rig rig({.open = true, .count = 2}, {1000, 2, 4});
-  const Ticket ticket(*rig.quota, Client(1), 1, rig.request(0s));
+  const Charge ticket(*rig.quota, Client(1), 1, rig.request(0s));
   EXPECT_EQ(rig.admitted_of(3, 24h), 1);
   rig.host.core(1).release(ticket, at(24h));
   EXPECT_EQ(rig.admitted_of(3, 24h), 1);

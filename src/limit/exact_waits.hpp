@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <vector>
 
 #include "headgate/base/doorbell.hpp"
 #include "headgate/base/ring.hpp"
@@ -12,7 +13,7 @@
 namespace headgate::limit {
 
 /// How one exact call stands. It carries all that a refund needs, since it may come too late.
-struct Verdict {
+struct ExactReply {
   enum class Is : uint8_t { awaited, admitted, refused, failed };
 
   Name name{};
@@ -28,9 +29,9 @@ struct Verdict {
 /// One worker's requests that wait for the store. Each takes consecutive parts of a ring, one for
 /// each exact rule, and is known by the serial number of the first. All have the same time-out, so
 /// the ring is in the order of their deadlines.
-struct Waits {
+struct ExactWaits {
   struct Part {
-    Verdict verdict;
+    ExactReply reply;
     bool in_use;
     bool collected;
     uint32_t first;
@@ -41,9 +42,9 @@ struct Waits {
     int64_t deadline_ns;
   };
 
-  Waits(uint16_t index, size_t size)
+  ExactWaits(uint16_t index, size_t size)
       : calls(2 * size),
-        verdicts(2 * size),
+        replies(2 * size),
         parts(std::bit_ceil(size), base::Paging::on_use),
         worker(index) {}
 
@@ -51,13 +52,14 @@ struct Waits {
   /// Null if the part's wait is over.
   Part* live(uint32_t serial) {
     Part& part = at(serial);
-    return part.in_use && part.verdict.serial == serial ? &part : nullptr;
+    return part.in_use && part.reply.serial == serial ? &part : nullptr;
   }
   /// Keys share these counts by hash.
   uint32_t& of_key(uint64_t hash) { return by_key[hash % by_key.size()]; }
 
   base::Ring<Call> calls;
-  base::Ring<Verdict> verdicts;
+  std::vector<Call> list;  ///< For the fleet's thread: popped from `calls`, and not yet handed on.
+  base::Ring<ExactReply> replies;
   base::Doorbell* doorbell = nullptr;
   base::TableMemory<Part> parts;
   std::array<uint32_t, 1024> by_key{};
