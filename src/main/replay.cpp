@@ -46,7 +46,11 @@ replay::Report replay_with_progress(const config::Config& config, replay::Option
 }
 
 int run_replay(const Arguments& arguments) {
-  const replay::Options options{arguments.get("INPUT"), arguments.find("--decisions")};
+  const replay::Options options{.inputs = arguments.all("INPUT"),
+                                .decisions = arguments.find("--decisions"),
+                                .log_format = arguments.find("--log-format"),
+                                .host = arguments.find("--host"),
+                                .suggest = arguments.has("--suggest")};
   const replay::Report report =
       replay_with_progress(config::load_file(arguments.get("--config")), options);
   std::FILE* const out = options.decisions == "-" ? stderr : stdout;
@@ -65,16 +69,21 @@ Command replay_command() {
   using Kind = Option::Kind;
   return {
       .name = "replay",
-      .summary = "Report who the rules would have limited in a capture or an access log",
+      .summary = "Report who the rules would have limited in access logs or captures",
       .examples = {"headgate replay -c headgate.yaml /var/log/nginx/access.log",
-                   "zcat access.log.*.gz | headgate replay -c headgate.yaml - --json",
+                   "headgate replay -c headgate.yaml access.log* --host www.example.com --suggest",
                    "headgate replay -c headgate.yaml edge.pcap --decisions decisions.jsonl"},
-      .options = {config_option(),
-                  {"INPUT", Kind::required, "FILE",
-                   "A pcap, a pcapng, or a common or combined access log; - is standard input"},
-                  {"--decisions", Kind::optional, "FILE",
-                   "Write a line of JSON for each request; - is standard output"},
-                  {"--json", Kind::flag, "", "Print the report as JSON"}},
+      .options =
+          {config_option(),
+           {"INPUT", Kind::one_or_more, "FILE",
+            "Access logs, or pcap or pcapng captures, compressed or not; - is standard input"},
+           {"--log-format", Kind::optional, "TEXT",
+            "The log's nginx log_format string, if it is not a known format"},
+           {"--host", Kind::optional, "NAME[:PORT]", "The host of lines that name none"},
+           {"--suggest", Kind::flag, "", "Suggest limits for each rule, from its keys' peak use"},
+           {"--decisions", Kind::optional, "FILE",
+            "Write a line of JSON for each request; - is standard output"},
+           {"--json", Kind::flag, "", "Print the report as JSON"}},
       .run = run_replay,
   };
 }

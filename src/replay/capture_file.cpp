@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <new>
@@ -20,18 +19,13 @@ namespace {
 constexpr int64_t max_unix_seconds = 7'258'118'400;
 
 ssize_t read_for_stdio(void* input, char* into, size_t size) {
-  try {
-    return static_cast<Input*>(input)->read({into, size});
-  } catch (const base::BadInput&) {
-    errno = EIO;  // An exception must not cross libpcap.
-    return -1;
-  }
+  return static_cast<Input*>(input)->read({into, size});
 }
 
 }  // namespace
 
-CaptureFile::CaptureFile(Input& input) : handle_(nullptr, pcap_close) {
-  FILE* stream = ::fopencookie(&input, "r", {.read = read_for_stdio});
+CaptureFile::CaptureFile(Input input) : input_(std::move(input)), handle_(nullptr, pcap_close) {
+  FILE* stream = ::fopencookie(&input_, "r", {.read = read_for_stdio});
   if (stream == nullptr) throw std::bad_alloc();
   std::array<char, PCAP_ERRBUF_SIZE> error{};
   handle_.reset(
@@ -39,7 +33,7 @@ CaptureFile::CaptureFile(Input& input) : handle_(nullptr, pcap_close) {
   if (!handle_) {
     std::fclose(stream);  // Otherwise pcap_close() does.
     throw base::BadInput(fmt::format("{}: not a readable capture: {}; check it with capinfos",
-                                     input.name(), base::printable(error.data())));
+                                     input_.name(), base::printable(error.data())));
   }
 }
 
@@ -50,6 +44,7 @@ std::optional<CapturedPacket> CaptureFile::next() {
   const uint8_t* bytes = nullptr;
   const int result = pcap_next_ex(handle_.get(), &header, &bytes);
   if (result == PCAP_ERROR) damage_ = base::printable(pcap_geterr(handle_.get()));
+  if (result != 1 && !input_.damage().empty()) damage_ = input_.damage();
   if (result != 1) return std::nullopt;
   return CapturedPacket{
       std::chrono::seconds(std::clamp<int64_t>(header->ts.tv_sec, 0, max_unix_seconds)) +

@@ -23,7 +23,11 @@ struct CapturedPacket {
 class CaptureFile {
  public:
   /// Throws base::BadInput.
-  explicit CaptureFile(Input& input);
+  explicit CaptureFile(Input input);
+  CaptureFile(const CaptureFile&) = delete;
+  CaptureFile& operator=(const CaptureFile&) = delete;
+
+  [[nodiscard]] const Input& input() const { return input_; }
 
   /// libpcap's DLT_ number.
   [[nodiscard]] int link_type() const;
@@ -34,6 +38,7 @@ class CaptureFile {
   [[nodiscard]] const std::string& damage() const { return damage_; }
 
  private:
+  Input input_;
   std::unique_ptr<pcap, void (*)(pcap*)> handle_;
   std::string damage_;
 };

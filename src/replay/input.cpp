@@ -1,5 +1,6 @@
 #include "input.hpp"
 
+#include <archive.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
@@ -7,8 +8,8 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
+#include <new>
 
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
@@ -18,7 +19,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr size_t magic_bytes = 8;
+constexpr size_t chunk_bytes = 64 << 10;
 
 /// pcap with microseconds, with nanoseconds and "modified", in both byte orders, and pcapng.
 constexpr std::array capture_magics{
@@ -26,20 +27,17 @@ constexpr std::array capture_magics{
     "\x34\xcd\xb2\xa1"sv, "\xa1\xb2\xcd\x34"sv, "\n\r\r\n"sv};
 
 struct Wrapping {
+  size_t at;
   std::string_view magic;
   std::string_view name;
   std::string_view unwrap;
 };
 
-constexpr std::array<Wrapping, 8> wrappings{{
-    {"\x1f\x8b", "compressed with gzip", "zcat"},
-    {"BZh", "compressed with bzip2", "bzcat"},
-    {"\xfd\x37zXZ", "compressed with xz", "xzcat"},
-    {"\x28\xb5\x2f\xfd", "compressed with zstd", "zstdcat"},
-    {"\x04\x22\x4d\x18", "compressed with lz4", "lz4cat"},
-    {"PK\x03\x04", "a zip archive", "unzip -p"},
-    {"\xff\xfe", "UTF-16 text", "iconv -f UTF-16 -t UTF-8"},
-    {"\xfe\xff", "UTF-16 text", "iconv -f UTF-16 -t UTF-8"},
+constexpr std::array<Wrapping, 4> wrappings{{
+    {0, "PK\x03\x04", "a zip archive", "unzip -p"},
+    {257, "ustar\0"sv, "a tar archive", "tar -xOf"},
+    {0, "\xff\xfe", "UTF-16 text", "iconv -f UTF-16 -t UTF-8"},
+    {0, "\xfe\xff", "UTF-16 text", "iconv -f UTF-16 -t UTF-8"},
 }};
 
 Report::Format format_of(std::string_view head, const std::string& name) {
@@ -47,7 +45,7 @@ Report::Format format_of(std::string_view head, const std::string& name) {
     if (head.starts_with(magic)) return Report::Format::capture;
   }
   for (const Wrapping& wrapping : wrappings) {
-    if (head.starts_with(wrapping.magic)) {
+    if (head.size() >= wrapping.at && head.substr(wrapping.at).starts_with(wrapping.magic)) {
       throw base::BadInput(fmt::format("{}: it is {}; use: {} FILE | headgate replay -c CONFIG -",
                                        name, wrapping.name, wrapping.unwrap));
     }
@@ -55,100 +53,89 @@ Report::Format format_of(std::string_view head, const std::string& name) {
   return Report::Format::access_log;
 }
 
-/// Not /tmp, which is often memory.
-std::string temporary_folder() {
-  const char* chosen = std::getenv("TMPDIR");
-  return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+base::BadInput unreadable_input(const std::string& name, std::string_view cause) {
+  return base::BadInput(fmt::format(
+      "{}: cannot read it: {}; give a capture or an access log, or - for standard input", name,
+      cause));
 }
 
-[[noreturn]] void fail_to_copy() {
-  const char* cause = std::strerror(errno);
-  throw base::Failure(fmt::format(
-      "{}: cannot keep a copy of the piped log: {}; set TMPDIR, or give the log as a file",
-      base::printable(temporary_folder()), cause));
-}
-
-base::Descriptor make_temporary_file() {
-  std::string path = temporary_folder() + "/headgate-replay-XXXXXX";
-  base::Descriptor file(::mkstemp(path.data()));
-  if (!file) fail_to_copy();
-  ::unlink(path.c_str());
-  return file;
+std::string error_of(archive* stream) {
+  const char* text = archive_error_string(stream);
+  return base::printable(text != nullptr ? text : "it is cut short");
 }
 
 }  // namespace
 
 Input::Input(const std::string& path)
-    : name_(path == "-" ? "standard input" : base::printable(path)),
-      source_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+    : name_(input_name(path)),
+      file_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)),
+      stream_(nullptr, archive_read_free) {
   struct stat status{};
-  if (!source_ || ::fstat(source_.get(), &status) != 0) fail_to_read();
+  if (!file_ || ::fstat(file_.get(), &status) != 0)
+    throw unreadable_input(name_, std::strerror(errno));
+  if (S_ISDIR(status.st_mode)) throw unreadable_input(name_, std::strerror(EISDIR));
   if (S_ISREG(status.st_mode)) {
-    start_ = ::lseek(source_.get(), 0, SEEK_CUR);
+    start_ = ::lseek(file_.get(), 0, SEEK_CUR);
     size_ = status.st_size - start_;
   }
-  std::array<char, magic_bytes> bytes;
-  while (const size_t got = read_source(std::span(bytes).subspan(head_.size()))) {
-    head_.append(bytes.data() + head_.size(), got);
-    if (head_.size() == magic_bytes) break;
+  stream_.reset(archive_read_new());
+  if (!stream_) throw std::bad_alloc();
+  // Not every filter: libarchive runs other programs for some.
+  for (const auto support : {archive_read_support_filter_gzip, archive_read_support_filter_zstd,
+                             archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+                             archive_read_support_filter_lz4, archive_read_support_format_raw,
+                             archive_read_support_format_empty}) {
+    support(stream_.get());
   }
-  format_ = format_of(head_, name_);
+  archive_entry* entry = nullptr;
+  int result = archive_read_open_fd(stream_.get(), file_.get(), chunk_bytes);
+  if (result == ARCHIVE_OK) result = archive_read_next_header(stream_.get(), &entry);
+  at_end_ = result == ARCHIVE_EOF;
+  if (result != ARCHIVE_OK && !at_end_) throw unreadable_input(name_, error_of(stream_.get()));
+  next_chunk();
+  format_ = format_of(chunk_, name_);
 }
 
-bool Input::is_same_file(const std::string& path) const {
-  struct stat own{};
-  struct stat other{};
-  return ::fstat(source_.get(), &own) == 0 && ::stat(path.c_str(), &other) == 0 &&
-         S_ISREG(own.st_mode) && own.st_dev == other.st_dev && own.st_ino == other.st_ino;
-}
+uint64_t Input::position() const { return archive_filter_bytes(stream_.get(), -1); }
 
 size_t Input::read(std::span<char> into) {
-  const size_t got = position_ < head_.size() ? head_.copy(into.data(), into.size(), position_)
-                                              : read_source(into);
-  position_ += got;
-  return got;
-}
-
-size_t Input::read_at(uint64_t offset, std::span<char> into) {
-  if (size_ == 0) copy_until(offset + into.size());
-  const int file = size_ == 0 ? copy_.get() : source_.get();
-  if (size_ != 0) offset += start_;
   size_t filled = 0;
-  while (filled < into.size()) {
-    const ssize_t got = ::pread(file, into.data() + filled, into.size() - filled, offset + filled);
-    if (got < 0) fail_to_read();
-    if (got == 0) break;
-    filled += got;
+  while (filled < into.size() && !chunk_.empty()) {
+    const size_t size = chunk_.copy(into.data() + filled, into.size() - filled);
+    filled += size;
+    chunk_.remove_prefix(size);
+    next_chunk();
   }
   return filled;
 }
 
-size_t Input::read_source(std::span<char> into) {
-  if (at_end_) return 0;
-  const ssize_t got = ::read(source_.get(), into.data(), into.size());
-  if (got < 0) fail_to_read();
-  at_end_ = got == 0;
-  return got;
+bool Input::can_be_read_again() const {
+  return size_ > 0 && archive_filter_count(stream_.get()) == 1;
 }
 
-void Input::copy_until(uint64_t end) {
-  if (!copy_) copy_ = make_temporary_file();
-  std::array<char, 64 << 10> bytes;
-  while (position_ < end) {
-    std::span<const char> rest(bytes.data(), read(bytes));
-    if (rest.empty()) return;
-    while (!rest.empty()) {
-      const ssize_t written = ::write(copy_.get(), rest.data(), rest.size());
-      if (written < 0) fail_to_copy();
-      rest = rest.subspan(written);
-    }
+void Input::next_chunk() {
+  while (chunk_.empty() && !at_end_) {
+    const void* bytes = nullptr;
+    size_t size = 0;
+    la_int64_t offset = 0;
+    const int result = archive_read_data_block(stream_.get(), &bytes, &size, &offset);
+    at_end_ = result != ARCHIVE_OK;
+    if (!at_end_) chunk_ = {static_cast<const char*>(bytes), size};
+    if (at_end_ && result != ARCHIVE_EOF) damage_ = error_of(stream_.get());
   }
 }
 
-void Input::fail_to_read() const {
-  throw base::BadInput(fmt::format(
-      "{}: cannot read it: {}; give a capture or an access log, or - for standard input", name_,
-      std::strerror(errno)));
+std::string input_name(const std::string& path) {
+  return path == "-" ? "standard input" : base::printable(path);
+}
+
+bool is_same_file(const std::string& input_path, const std::string& other_path) {
+  struct stat input{};
+  struct stat other{};
+  const int result =
+      input_path == "-" ? ::fstat(STDIN_FILENO, &input) : ::stat(input_path.c_str(), &input);
+  return result == 0 && ::stat(other_path.c_str(), &other) == 0 && S_ISREG(input.st_mode) &&
+         input.st_dev == other.st_dev && input.st_ino == other.st_ino;
 }
 
 }  // namespace headgate::replay

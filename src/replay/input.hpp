@@ -1,48 +1,57 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "headgate/base/descriptor.hpp"
 #include "headgate/replay/report.hpp"
 
+struct archive;
+
 namespace headgate::replay {
 
-/// A file or a pipe. Use either read() or read_at(). Each throws base::BadInput if reading fails.
+/// A file or a pipe, read once from its start, and uncompressed on the way.
 class Input {
  public:
-  /// "-" is standard input. Throws base::BadInput for a kind of file that replay cannot read.
+  /// "-" is standard input. Throws base::BadInput if it cannot be read, or is of a kind that replay
+  /// does not read.
   explicit Input(const std::string& path);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] Report::Format format() const { return format_; }
-  [[nodiscard]] bool is_same_file(const std::string& path) const;
-  /// Zero for a pipe.
+  /// As it is stored. Zero for a pipe.
   [[nodiscard]] uint64_t size() const { return size_; }
-  /// How many bytes read() has given.
-  [[nodiscard]] uint64_t position() const { return position_; }
+  /// How many of the stored bytes have been taken.
+  [[nodiscard]] uint64_t position() const;
 
-  /// Returns zero at the end.
+  /// Gives less than asked only at the end, or where the input is damaged.
   size_t read(std::span<char> into);
-  /// Reads less than asked only at the end. A pipe is copied to a temporary file as it goes.
-  size_t read_at(uint64_t offset, std::span<char> into);
+  /// Why it ended early, if it did.
+  [[nodiscard]] const std::string& damage() const { return damage_; }
+
+  /// True for a plain file: read() gives the bytes of file() from start() on.
+  [[nodiscard]] bool can_be_read_again() const;
+  [[nodiscard]] uint64_t start() const { return start_; }
+  base::Descriptor take_file() && { return std::move(file_); }
 
  private:
-  size_t read_source(std::span<char> into);
-  void copy_until(uint64_t end);
-  [[noreturn]] void fail_to_read() const;
+  void next_chunk();
 
   std::string name_;
-  base::Descriptor source_;
-  base::Descriptor copy_;
-  std::string head_;    // The first bytes, taken to tell the format.
+  base::Descriptor file_;
+  std::unique_ptr<archive, int (*)(archive*)> stream_;
+  std::string_view chunk_;  // What libarchive has given and read() has not.
+  std::string damage_;
   uint64_t start_ = 0;  // Where a file stood when it was handed over.
   uint64_t size_ = 0;
-  uint64_t position_ = 0;
   bool at_end_ = false;
   Report::Format format_;
 };
+
+/// "standard input" for "-", and otherwise the path, safe for a terminal.
+std::string input_name(const std::string& path);
+bool is_same_file(const std::string& input_path, const std::string& other_path);
 
 }  // namespace headgate::replay

@@ -1,7 +1,8 @@
 #pragma once
 
+#include <cstdint>
+#include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "headgate/config/config.hpp"
@@ -9,13 +10,28 @@
 // What rules ask of a request, against the little that an access log records.
 namespace headgate::replay {
 
-/// The server port of every logged request.
-uint16_t assumed_port(const config::Config& config);
+/// Something that a rule reads by its name, and that a log may or may not hold.
+struct NamedPart {
+  enum class Kind : uint8_t { header, cookie, response_header, basic_user };
+  Kind kind;
+  std::string name;  ///< A header's is in lower case.
 
-/// Whether any rule matches or keys on the header, named in lower case.
-bool rules_read_header(const config::Config& config, std::string_view name);
+  auto operator<=>(const NamedPart&) const = default;
+};
+
+/// All that the configuration reads, each once.
+std::vector<NamedPart> named_parts(const config::Config& config);
+
+/// What some line of the logs turned out to hold.
+struct LogContents {
+  std::set<NamedPart> parts;
+  std::set<uint16_t> ports;
+  bool hosts = false;
+  bool durations = false;
+};
 
 /// A note for each rule that needs what the log lacks.
-std::vector<std::string> notes_on_unmet_needs(const config::Config& config, bool log_has_hosts);
+std::vector<std::string> notes_on_unmet_needs(const config::Config& config,
+                                              const LogContents& contents);
 
 }  // namespace headgate::replay

@@ -1,5 +1,6 @@
 #include "log_time.hpp"
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 
@@ -31,12 +32,18 @@ class TimeReader {
     time += std::chrono::minutes(number(2, 59));
     expect(':');
     time += std::chrono::seconds(number(2, 60));
-    if (skip('.')) {
-      for (base::Duration unit = std::chrono::milliseconds(100); at_digit(); unit /= 10) {
-        time += number(1, 9) * unit;
-      }
-    }
-    return time;
+    return time + fraction(std::chrono::seconds(1));
+  }
+
+  /// From 2001 to 2200, seconds since the epoch have ten digits.
+  base::Duration since_epoch(size_t digits) {
+    fits_ &= digits >= 10 && digits <= 19 && digits % 3 == 1;
+    base::Duration time = std::chrono::seconds(int64_t{number(5, 72'000)} * 100'000);
+    if (!fits_) return {};
+    time += std::chrono::seconds(number(5, 99'999));
+    base::Duration unit = std::chrono::seconds(1);
+    while (at_digit()) time += number(1, 9) * (unit /= 10);
+    return time + fraction(unit);
   }
 
   base::Duration zone() {
@@ -51,6 +58,13 @@ class TimeReader {
   }
 
  private:
+  base::Duration fraction(base::Duration unit) {
+    base::Duration time{};
+    if (!skip('.') && !skip(',')) return time;
+    while (at_digit()) time += number(1, 9) * (unit /= 10);
+    return time;
+  }
+
   std::chrono::year_month_day common_date() {
     const int day = number(2, 31);
     expect('/');
@@ -107,11 +121,22 @@ class TimeReader {
 
 std::optional<base::Duration> parse_log_time(std::string_view text) {
   TimeReader reader(text);
-  base::Duration time = reader.date().time_since_epoch();
-  time += reader.time_of_day();
-  time -= reader.zone();
+  base::Duration time{};
+  if (const size_t digits = std::ranges::find_if_not(text, base::is_digit) - text.begin();
+      digits > 4) {
+    time = reader.since_epoch(digits);
+  } else {
+    time = reader.date().time_since_epoch();
+    time += reader.time_of_day();
+    time -= reader.zone();
+  }
   if (!reader.ended_well() || time < base::Duration::zero()) return std::nullopt;
   return time;
+}
+
+bool starts_with_zone(std::string_view text) {
+  return text.size() >= 6 && (text.starts_with(" +") || text.starts_with(" -")) &&
+         std::ranges::all_of(text.substr(2, 4), base::is_digit);
 }
 
 }  // namespace headgate::replay

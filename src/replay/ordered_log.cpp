@@ -1,28 +1,26 @@
 #include "ordered_log.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
+#include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
+#include "log_prefix.hpp"
 
 namespace headgate::replay {
 namespace {
 
 /// An input that has no readable line in this much is given up on.
 constexpr uint64_t patience_bytes = 16 << 20;
+constexpr size_t max_quoted_bytes = 300;
 
 constexpr auto is_later = [](const auto& a, const auto& b) {
-  return std::pair(a.time, a.offset) > std::pair(b.time, b.offset);
+  return std::pair(a.time, a.sequence) > std::pair(b.time, b.sequence);
 };
-
-[[noreturn]] void refuse_as_no_log(const Input& input, const Problems& problems) {
-  throw base::BadInput(fmt::format(
-      "{}:{}: {}, and no other line could be read; give a pcap, a pcapng, or an access log in the "
-      "common or combined format",
-      input.name(), problems.first.front().number, problems.first.front().cause));
-}
 
 /// Shows each line that is not blank, with its number. Returns the number of the last line.
 template <class Use>
@@ -40,129 +38,167 @@ uint64_t for_each_line(std::string_view text, uint64_t lines_before, const Use& 
 
 }  // namespace
 
-OrderedLog::OrderedLog(Input& input, const Options& options, Report& report)
-    : input_(input), options_(options), report_(report) {
-  survey();
-  if (unread_.empty() && report.problems.count > 0) refuse_as_no_log(input, report.problems);
-  std::ranges::sort(unread_, is_later);
-}
+void OrderedLog::add(Input input) {
+  Source& source = sources_.emplace_back();
+  const size_t index = sources_.size() - 1;
+  first_line_.clear();
+  first_number_ = 0;
+  text_.clear();
+  bool in_long_line = false;
+  uint64_t offset = 0;  // Of text_.
+  for (bool at_end = false; !at_end && (source.format || offset <= patience_bytes);) {
+    options_.on_progress({"Reading", input.position(), input.size()});
+    const size_t kept = text_.size();
+    const size_t wanted = block_bytes - kept % block_bytes;
+    text_.resize(kept + wanted);
+    text_.resize(kept + input.read(std::span(text_).subspan(kept)));
+    at_end = text_.size() < kept + wanted;
 
-void OrderedLog::survey() {
-  Block block;
-  for (uint64_t offset = 0;;) {
-    options_.on_progress({"Reading", offset, input_.size()});
-    if (offset > patience_bytes && unread_.empty() && report_.problems.count > 0) return;
-    if (!read_whole_lines(offset, block.text)) {
-      report_.problems.add(++report_.records, "it is longer than 1 MiB");
-      offset = end_of_line(offset);
-    } else if (block.text.empty()) {
-      return;
-    } else {
-      survey_block(offset, block);
-      offset += block.text.size();
+    size_t used = 0;
+    if (in_long_line) {
+      const size_t end = text_.find('\n');
+      in_long_line = end == std::string::npos;
+      used = in_long_line ? text_.size() : end + 1;
     }
+    const size_t last_end = std::string_view(text_).substr(kept).rfind('\n');
+    // The last line of a damaged input may be cut anywhere.
+    const size_t whole = at_end && input.damage().empty() ? text_.size()
+                         : last_end == std::string::npos  ? used
+                                                          : kept + last_end + 1;
+    if (whole > used) {
+      survey(input, offset + used, std::string_view(text_).substr(used, whole - used));
+      used = whole;
+    } else if (text_.size() - used >= max_line_bytes) {
+      report_.problems.add(++source.lines, "it is longer than 1 MiB", index);
+      if (first_number_ == 0) first_number_ = source.lines;
+      in_long_line = true;
+      used = text_.size();
+    }
+    text_.erase(0, used);
+    offset += used;
   }
+  if (!input.damage().empty()) {
+    report_.problems.add(++source.lines, "the rest cannot be read: " + input.damage(), index);
+  }
+  if (!source.format && first_number_ != 0) {
+    refuse_as_no_log(first_line_.empty()      ? "it is longer than 1 MiB"
+                     : reader_.is_described() ? reader_.read(0, first_line_)
+                     : first_line_.starts_with('{') || first_line_.find('\r') != std::string::npos
+                         ? reader_.read(reader_.json_format(), first_line_)
+                         : "it is in no known format");
+  }
+  report_.records += source.lines;
+  if (input.can_be_read_again()) source.file = std::move(input).take_file();
 }
 
-void OrderedLog::survey_block(uint64_t offset, Block& block) {
-  Extent extent{base::Duration::max(), offset, report_.records, block.text.size()};
-  report_.records = for_each_line(block.text, extent.lines_before, [&](auto line, uint64_t) {
-    extent.time = std::min(extent.time, parser_.time_of(line).value_or(extent.time));
+void OrderedLog::survey(Input& input, uint64_t offset, std::string_view text) {
+  Source& source = sources_.back();
+  const auto index = static_cast<uint32_t>(sources_.size() - 1);
+  if (!source.format) choose_format(text);
+  if (!source.format) {
+    source.lines = for_each_line(text, source.lines, [&](auto, uint64_t number) {
+      report_.problems.add(number, "it does not fit the format", index);
+    });
+    return;
+  }
+  Extent extent{.time = base::Duration::max(),
+                .sequence = unread_.size(),
+                .offset = input.can_be_read_again() ? input.start() + offset : spool_.append(text),
+                .lines_before = source.lines,
+                .size = static_cast<uint32_t>(text.size()),
+                .source = index};
+  source.lines = for_each_line(text, source.lines, [&](std::string_view line, uint64_t) {
+    extent.time =
+        std::min(extent.time, reader_.time_of(*source.format, line).value_or(extent.time));
   });
-  // Until the input has proved to be a log, times alone are not enough.
-  if (unread_.empty()) {
-    Problems with_these = report_.problems;
-    parse_lines(block, extent.lines_before, with_these);
-    if (block.lines.empty()) {
-      report_.problems = with_these;
-      return;
-    }
-  }
   unread_.push_back(extent);
   progress_.total_bytes += extent.size;
 }
 
-/// False if the line at `offset` is too long. `text` is empty at the end of the input.
-bool OrderedLog::read_whole_lines(uint64_t offset, std::string& text) {
-  for (size_t size = block_bytes; size <= max_line_bytes; size *= 2) {
-    text.resize(size);
-    text.resize(input_.read_at(offset, text));
-    if (text.size() < size) return true;
-    const size_t last_end = text.rfind('\n');
-    if (last_end != std::string::npos) {
-      text.resize(last_end + 1);
-      return true;
-    }
-  }
-  return false;
-}
-
-uint64_t OrderedLog::end_of_line(uint64_t offset) {
-  std::string text(block_bytes, '\0');
-  while (offset <= patience_bytes || !unread_.empty()) {
-    const size_t got = input_.read_at(offset, text);
-    const size_t end = std::string_view(text.data(), got).find('\n');
-    if (end != std::string::npos) return offset + end + 1;
-    if (got == 0) break;
-    offset += got;
-  }
-  return offset;
-}
-
-void OrderedLog::parse_lines(Block& block, uint64_t lines_before, Problems& problems) {
-  block.lines.clear();
-  LogLine line;
-  for_each_line(block.text, lines_before, [&](std::string_view text, uint64_t number) {
-    line.number = number;
-    const std::string_view cause = parser_.parse(text, line);
-    if (cause.empty()) {
-      block.lines.push_back(line);
-    } else {
-      problems.add(number, cause);
-    }
+void OrderedLog::choose_format(std::string_view text) {
+  Source& source = sources_.back();
+  std::vector<std::string_view> lines;
+  for_each_line(text, source.lines, [&](std::string_view line, uint64_t number) {
+    if (first_number_ == 0) std::tie(first_line_, first_number_) = std::pair(line, number);
+    if (line.find('\r') == line.npos) lines.push_back(line);
   });
+  const LogReader::Choice choice = reader_.choose(lines);
+  if (choice.is_ambiguous) refuse_as_no_log(LogReader::ambiguity);
+  if (choice.lines_read == 0) return;
+  source.format = choice.format;
+  report_.inputs[sources_.size() - 1].log_format = reader_.name(choice.format);
 }
 
-const LogLine* OrderedLog::next() {
+void OrderedLog::refuse_as_no_log(std::string_view cause) const {
+  const std::string_view way_out =
+      cause == LogReader::ambiguity ? "List the proxy in trusted_proxies, or describe the line"
+                                    : "Give a pcap, a pcapng or an access log. Describe its lines";
+  throw base::BadInput(fmt::format(
+      "{}:{}: {}:\n  {}{}\n{} as nginx's log_format does, as in:\n"
+      R"(  --log-format '$remote_addr $http_x_forwarded_for [$time_local] "$request" $status')",
+      report_.inputs[sources_.size() - 1].name, first_number_, cause,
+      base::printable(std::string_view(first_line_).substr(0, max_quoted_bytes)),
+      first_line_.size() > max_quoted_bytes ? "..." : "", way_out));
+}
+
+std::optional<LogLine> OrderedLog::next() {
+  if (!std::exchange(is_sorted_, true)) std::ranges::sort(unread_, is_later);
   if (current_.block) {
-    Block& block = *current_.block;
-    if (block.taken == block.lines.size()) {
+    LogBlock& block = *current_.block;
+    if (block.empty()) {
       spare_.push_back(std::move(current_.block));
-    } else if (block.lines[block.taken].time == current_.time) {
-      return &block.lines[block.taken++];  // Nothing can have come to stand before it.
+    } else if (block.next_time() == current_.time) {
+      return block.take();  // Nothing can have come to stand before it.
     } else {
-      current_.time = block.lines[block.taken].time;
+      current_.time = block.next_time();
       put_back(std::move(current_));
     }
   }
-  while (!unread_.empty() && (held_.empty() || is_later(held_.front(), unread_.back()))) {
-    hold(unread_.back());
-    unread_.pop_back();
+  try {
+    while (!unread_.empty() && (held_.empty() || is_later(held_.front(), unread_.back()))) {
+      hold(unread_.back());
+      unread_.pop_back();
+    }
+  } catch (const std::bad_alloc&) {
+    const size_t megabytes = held_.size() * block_bytes >> 20;
+    held_.clear();
+    throw base::Failure(fmt::format(
+        "not enough memory to put the log in order: over {} MiB of its lines overlap in time; sort "
+        "it by time, or replay less at once",
+        megabytes));
   }
-  if (held_.empty()) return nullptr;
+  if (held_.empty()) return std::nullopt;
   std::ranges::pop_heap(held_, is_later);
   current_ = std::move(held_.back());
   held_.pop_back();
-  return &current_.block->lines[current_.block->taken++];
+  return current_.block->take();
 }
 
 void OrderedLog::hold(const Extent& extent) {
-  if (spare_.empty()) spare_.push_back(std::make_unique<Block>());
-  Block& block = *spare_.back();
-  block.taken = 0;
-  block.text.resize(extent.size);
-  if (input_.read_at(extent.offset, block.text) != extent.size) {
-    throw base::Failure(input_.name() + ": it was cut short while being read; replay a copy");
+  const Source& source = sources_[extent.source];
+  text_.resize(extent.size);
+  if (::pread(source.file ? source.file.get() : spool_.file(), text_.data(), extent.size,
+              static_cast<off_t>(extent.offset)) != static_cast<ssize_t>(extent.size)) {
+    throw base::Failure(report_.inputs[extent.source].name +
+                        ": it was cut short while being read; replay a copy");
   }
   progress_.done_bytes += extent.size;
   options_.on_progress(progress_);
 
-  parse_lines(block, extent.lines_before, report_.problems);
-  if (block.lines.empty()) return;
-  if (!std::ranges::is_sorted(block.lines, {}, &LogLine::time)) {
-    std::ranges::stable_sort(block.lines, {}, &LogLine::time);
-  }
-  put_back({block.lines.front().time, extent.offset, std::move(spare_.back())});
+  if (spare_.empty()) spare_.push_back(std::make_unique<LogBlock>());
+  LogBlock& block = *spare_.back();
+  block.start(extent.source);
+  for_each_line(text_, extent.lines_before, [&](std::string_view line, uint64_t number) {
+    const std::string_view cause = reader_.read(*source.format, line);
+    if (cause.empty()) {
+      block.add(reader_.fields(), number);
+    } else {
+      report_.problems.add(number, cause, extent.source);
+    }
+  });
+  if (block.empty()) return;
+  block.sort();
+  put_back({block.next_time(), extent.sequence, std::move(spare_.back())});
   spare_.pop_back();
   most_blocks_held_ = std::max(most_blocks_held_, held_.size());
 }

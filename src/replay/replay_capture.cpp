@@ -3,16 +3,19 @@
 
 #include <algorithm>
 #include <chrono>
+#include <list>
 #include <map>
 #include <vector>
 
 #include "capture_file.hpp"
 #include "frame_pool.hpp"
+#include "headgate/base/error.hpp"
 #include "headgate/engine/engine.hpp"
 #include "link_layer.hpp"
 #include "segments.hpp"
 #include "sides.hpp"
 #include "sources.hpp"
+#include "tunnels.hpp"
 #include "watch.hpp"
 
 namespace headgate::replay {
@@ -32,13 +35,26 @@ void list_counts(const base::Counters<Reason>& counters, std::vector<policy::Nam
   }
 }
 
+/// One capture, and the next of its packets.
+struct OpenCapture {
+  OpenCapture(Input input, size_t place)
+      : file(std::move(input)),
+        link(file.link_type(), file.input().name()),
+        index(place),
+        packet(file.next()) {}
+
+  CaptureFile file;
+  LinkLayer link;
+  size_t index;
+  uint64_t number = 1;  ///< Of `packet`.
+  std::optional<CapturedPacket> packet;
+};
+
 class CaptureReplay {
  public:
-  CaptureReplay(const config::Config& config, const Options& options, LinkLayer link,
-                Report& report)
+  CaptureReplay(const config::Config& config, const Options& options, Report& report)
       : config_(config),
         report_(report),
-        link_(std::move(link)),
         sides_(config),
         watch_(config, options, report),
         pool_(config.dpdk.mtu),
@@ -47,19 +63,21 @@ class CaptureReplay {
                  .watch_only = true},
                 watch_.decider(), pool_) {}
 
-  void take(const CapturedPacket& captured) {
+  void take(OpenCapture& capture) {
+    const CapturedPacket& captured = *capture.packet;
     ++report_.records;
-    const LinkLayer::Result result = link_.to_ethernet(captured, frame_);
+    const LinkLayer::Result result = capture.link.to_ethernet(captured, frame_);
     if (result == LinkLayer::Result::duplicate) {
       ++report_.duplicates;
       return;
     }
     if (captured.missing_bytes > 0) {
-      report_.problems.add(report_.records,
+      report_.problems.add(capture.number,
                            fmt::format("its last {} bytes were not captured; use tcpdump -s 0",
-                                       captured.missing_bytes));
+                                       captured.missing_bytes),
+                           capture.index);
     } else if (result == LinkLayer::Result::too_short) {
-      report_.problems.add(report_.records, "it is shorter than its link header");
+      report_.problems.add(capture.number, "it is shorter than its link header", capture.index);
     }
     if (result == LinkLayer::Result::frame) process(captured);
   }
@@ -75,6 +93,7 @@ class CaptureReplay {
     list_counts(stats.drops, report_.events);
     list_counts(stats.events, report_.events);
     note_ports();
+    if (const auto note = tunnels_.note()) report_.notes.push_back(*note);
     if (late_packets_ > 0) {
       report_.notes.push_back(fmt::format(
           "{} packets are over a second older than one before them, and were taken at its time; "
@@ -89,6 +108,7 @@ class CaptureReplay {
     late_packets_ += now.since_epoch() - captured.time > harmless_disorder;
     engine_.advance(now);
 
+    tunnels_.unwrap(frame_);
     const net::Packet packet = parse_captured(frame_, captured.missing_bytes);
     const net::Side from = sides_.of(packet);
     if (packet.kind > net::Packet::Kind::udp) {
@@ -128,7 +148,7 @@ class CaptureReplay {
 
   const config::Config& config_;
   Report& report_;
-  LinkLayer link_;
+  Tunnels tunnels_;
   Sides sides_;
   Watch watch_;
   FramePool pool_;
@@ -140,22 +160,40 @@ class CaptureReplay {
 
 }  // namespace
 
-void replay_capture(const config::Config& config, const Options& options, Input& input,
-                    Report& report) {
-  CaptureFile file(input);
-  CaptureReplay replay(config, options, LinkLayer(file.link_type(), input.name()), report);
-  while (const std::optional<CapturedPacket> packet = file.next()) {
-    if (report.records % packets_between_progress == 0) {
-      options.on_progress({"Replaying", input.position(), input.size()});
+/// Several captures are merged by the time of their next packets.
+void replay_captures(const config::Config& config, const Options& options, Inputs& inputs,
+                     Report& report) {
+  if (options.log_format || options.host) {
+    throw base::BadInput(report.inputs.front().name +
+                         ": it is a capture; --log-format and --host are for access logs");
+  }
+  std::list<OpenCapture> captures;
+  while (std::optional<Input> input = inputs.next())
+    captures.emplace_back(std::move(*input), captures.size());
+  CaptureReplay replay(config, options, report);
+  std::vector<std::string> damage;
+  while (!captures.empty()) {
+    const auto next = std::ranges::min_element(captures, {}, [](const OpenCapture& capture) {
+      return capture.packet ? capture.packet->time : base::Duration::min();
+    });
+    const Input& input = next->file.input();
+    if (next->packet) {
+      if (report.records % packets_between_progress == 0)
+        options.on_progress({"Replaying", input.position(), input.size()});
+      replay.take(*next);
+      next->packet = next->file.next();
+      ++next->number;
+      continue;
     }
-    replay.take(*packet);
+    if (const std::string& cause = next->file.damage(); !cause.empty()) {
+      report.problems.add(next->number, cause, next->index);
+      damage.push_back(fmt::format("{} cannot be read past packet {}: {}", input.name(),
+                                   next->number - 1, cause));
+    }
+    captures.erase(next);
   }
   replay.finish();
-  if (!file.damage().empty()) {
-    report.problems.add(report.records + 1, file.damage());
-    report.notes.push_back(
-        fmt::format("the file cannot be read past packet {}: {}", report.records, file.damage()));
-  }
+  report.notes.insert(report.notes.end(), damage.begin(), damage.end());
 }
 
 }  // namespace headgate::replay

@@ -1,8 +1,7 @@
-#include <string>
+#include <algorithm>
+#include <vector>
 
-#include "headgate/base/ascii.hpp"
-#include "headgate/http/request_builder.hpp"
-#include "log_needs.hpp"
+#include "logged_request.hpp"
 #include "ordered_log.hpp"
 #include "sources.hpp"
 #include "watch.hpp"
@@ -10,73 +9,66 @@
 namespace headgate::replay {
 namespace {
 
-/// Rebuilds the request behind a line, with only the fields that some rule reads.
-class LoggedRequests {
+/// The admitted requests whose responses have yet to end, on the log's clock.
+class OpenRequests {
  public:
-  explicit LoggedRequests(const config::Config& config)
-      : with_referer_(rules_read_header(config, "referer")),
-        with_user_agent_(rules_read_header(config, "user-agent")),
-        with_forwarded_for_(!config.trusted_proxies.empty()) {}
+  explicit OpenRequests(Watch& watch) : watch_(watch) {}
 
-  /// Null where the server logged something else, such as TLS on a cleartext port.
-  const http::RequestHead* build(const LogLine& line) {
-    const std::string_view request = unescape(line.request, buffer_);
-    const size_t method_size = request.find(' ');
-    if (method_size == std::string_view::npos) return nullptr;
-    std::string_view target = request.substr(method_size);
-    target = base::trim(target.substr(0, target.rfind(" HTTP/")));
-    builder_.start(request.substr(0, method_size), target);
-    add("Host", line.host);
-    if (with_referer_ || with_user_agent_ || with_forwarded_for_) {
-      const LoggedHeaders headers = headers_of(line);
-      if (with_referer_) add("Referer", headers.referer);
-      if (with_user_agent_) add("User-Agent", headers.user_agent);
-      if (with_forwarded_for_) add("X-Forwarded-For", headers.forwarded_for);
+  void add(const policy::Ticket& ticket, base::Duration end) {
+    open_.push_back({end, ticket});
+    std::ranges::push_heap(open_, std::greater(), &Open::end);
+  }
+
+  void end_until(base::Duration time) {
+    for (; !open_.empty() && open_.front().end <= time; open_.pop_back()) {
+      std::ranges::pop_heap(open_, std::greater(), &Open::end);
+      watch_.decider().on_end(open_.back().ticket, watch_.advance_to(open_.back().end));
     }
-    return builder_.finish();
   }
 
  private:
-  void add(std::string_view name, std::string_view value) {
-    if (!value.empty()) builder_.add_field(name, unescape(value, buffer_));
-  }
+  struct Open {
+    base::Duration end;
+    policy::Ticket ticket;
+  };
 
-  bool with_referer_;
-  bool with_user_agent_;
-  bool with_forwarded_for_;
-  http::RequestBuilder builder_;
-  std::string buffer_;
+  Watch& watch_;
+  std::vector<Open> open_;  // A heap, with the next to end on top.
 };
 
 }  // namespace
 
-void replay_log(const config::Config& config, const Options& options, Input& input,
-                Report& report) {
-  OrderedLog log(input, options, report);
+void replay_logs(const config::Config& config, const Options& options, Inputs& inputs,
+                 Report& report) {
+  LogReader reader(config, options.log_format);
+  LoggedRequests requests(config, options, reader.parts());
+  OrderedLog log(reader, options, report);
+  while (std::optional<Input> input = inputs.next()) log.add(std::move(*input));
+
   Watch watch(config, options, report);
   policy::Decider& decider = watch.decider();
-  LoggedRequests requests(config);
+  OpenRequests open(watch);
   policy::Request request{.proven = true};
-  request.port = assumed_port(config);
-  bool has_hosts = false;
-
-  while (const LogLine* line = log.next()) {
-    request.head = requests.build(*line);
-    if (request.head == nullptr) {
-      report.problems.add(line->number, "it records no valid HTTP request");
+  while (const std::optional<LogLine> line = log.next()) {
+    const LoggedRequest logged = requests.build(*line);
+    if (logged.head == nullptr) {
+      report.problems.add(line->number, "it records no valid HTTP request", line->input);
       continue;
     }
-    request.peer = line->client;
-    has_hosts |= !request.head->host.empty();
+    request.head = logged.head;
+    request.peer = line->peer;
+    request.port = logged.port;
+    open.end_until(line->time);
     const base::Now now = watch.advance_to(line->time);
+    watch.expect_status(logged.status);
     const policy::Decision decision = decider.decide(request, now);
-    if (decision.has_ticket) {
-      decider.on_response(decision.ticket, line->status, {}, now);
-      decider.on_end(decision.ticket, now);
-    }
+    if (!decision.has_ticket) continue;
+    if (logged.status != 0)
+      decider.on_response(decision.ticket, logged.status, logged.response_head, now);
+    open.add(decision.ticket, line->time + logged.duration);
   }
+  report.notes = requests.notes();
   watch.finish();
-  report.notes = notes_on_unmet_needs(config, has_hosts);
 }
 
 }  // namespace headgate::replay

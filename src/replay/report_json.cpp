@@ -35,13 +35,30 @@ Json json_of(const std::vector<policy::NamedCount>& counts) {
   return object;
 }
 
+Json json_of(const Suggestion& suggestion) {
+  Json object = {{"keys", suggestion.keys}};
+  constexpr std::array<const char*, 3> periods{"second", "minute", "day"};
+  for (size_t at = 0; at < periods.size() && suggestion.keys > 0; ++at) {
+    const auto [p50, p90, p99, p999, most] = suggestion.periods[at];
+    const std::string_view unit = Suggestion::units[at];
+    object[periods[at]] = {
+        {"peak", {{"p50", p50}, {"p90", p90}, {"p99", p99}, {"p99.9", p999}, {"max", most}}},
+        {"limits",
+         {{"0%", limit_text(most, unit)},
+          {"0.1%", limit_text(p999, unit)},
+          {"1%", limit_text(p99, unit)}}}};
+  }
+  return object;
+}
+
 Json json_of(const std::vector<Report::Rule>& rules) {
   Json object = Json::object();
-  for (const auto& [stats, most_limited] : rules) {
+  for (const auto& [stats, most_limited, suggestion] : rules) {
     object[stats.name] = {
         {"matched", stats.matched}, {"refused", stats.refused},
         {"delayed", stats.delayed}, {"count", config::name(stats.count)},
         {"dry_run", stats.dry_run}, {"most_limited", json_of(most_limited, "key")}};
+    if (suggestion) object[stats.name]["suggest"] = json_of(*suggestion);
   }
   return object;
 }
@@ -59,15 +76,24 @@ Json input_json(const Report& report) {
   const bool is_log = report.format == Report::Format::access_log;
   Json located = Json::array();
   for (const Problems::Located& problem : report.problems.first) {
-    located.push_back({{is_log ? "line" : "packet", problem.number}, {"cause", problem.cause}});
+    located.push_back({{is_log ? "line" : "packet", problem.number},
+                       {"cause", problem.cause},
+                       {"file", report.inputs[problem.input].name}});
   }
-  Json input = {{"name", report.input},
+  Json files = Json::array();
+  for (const Report::Input& file : report.inputs) {
+    files.push_back({{"name", file.name}});
+    if (is_log) files.back()["log_format"] = file.log_format;
+  }
+  Json input = {{"name", report.inputs.front().name},
                 {"format", is_log ? "access_log" : "capture"},
                 {is_log ? "lines" : "packets", report.records},
                 {is_log ? "unreadable" : "truncated", report.problems.count},
                 {"problems", located},
                 {"first_time", in_seconds(report.first_time)},
                 {"last_time", in_seconds(report.last_time)}};
+  input["files"] = files;
+  if (is_log) input["log_format"] = report.inputs.front().log_format;
   if (!is_log) input["duplicates"] = report.duplicates;
   return input;
 }

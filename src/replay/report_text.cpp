@@ -1,9 +1,11 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <ctime>
+#include <set>
 
 #include "headgate/base/ascii.hpp"
 #include "headgate/config/names.hpp"
@@ -61,11 +63,17 @@ std::string table(const std::vector<Row>& rows, std::string_view alignments) {
 
 std::string summary_text(const Report& report) {
   const bool is_log = report.format == Report::Format::access_log;
-  std::string text = report.input + ": " + counted(report.records, is_log ? "line" : "packet");
+  std::string text = report.inputs.front().name;
+  if (report.inputs.size() > 1) text += " and " + counted(report.inputs.size() - 1, "other file");
+  text += ": " + counted(report.records, is_log ? "line" : "packet");
   if (report.duplicates > 0) text += " (" + grouped(report.duplicates) + " seen twice)";
   if (report.last_time > base::Duration::zero()) {
     text += fmt::format(", {} to {} UTC", utc(report.first_time), utc(report.last_time));
   }
+  std::set<std::string> formats;
+  for (const Report::Input& input : report.inputs) formats.insert(input.log_format);
+  formats.erase("");
+  if (!formats.empty()) text += fmt::format("\nLog format: {}", fmt::join(formats, "; "));
   const policy::RequestTotals& totals = report.requests;
   return text + fmt::format("\n{}: {} allowed, {} delayed, {} refused ({})\n",
                             counted(totals.seen, "request"), grouped(totals.allowed),
@@ -75,7 +83,7 @@ std::string summary_text(const Report& report) {
 
 std::string rules_text(const std::vector<Report::Rule>& rules) {
   std::vector<Row> rows{{"Rule", "Matched", "Delayed", "Refused", "", "Most limited key"}};
-  for (const auto& [stats, most_limited] : rules) {
+  for (const auto& [stats, most_limited, suggestion] : rules) {
     std::string name = base::printable(stats.name);
     if (stats.count != config::Count::requests) {
       name += fmt::format(" ({})", config::name(stats.count));
@@ -116,6 +124,26 @@ std::string timeline_text(const Timeline& timeline) {
   return table(rows, "<>><");
 }
 
+std::string suggestions_text(const std::vector<Report::Rule>& rules) {
+  std::string text;
+  for (const auto& [stats, most_limited, suggestion] : rules) {
+    if (!suggestion) continue;
+    text += fmt::format("\nSuggested limits for {}, from {}", base::printable(stats.name),
+                        counted(suggestion->keys, "key"));
+    std::vector<Row> rows{{"Peak use in", "p50", "p90", "p99", "p99.9", "Most", "  Refuses no key",
+                           "0.1% of keys", "1% of keys"}};
+    constexpr std::array<const char*, 3> periods{"a second", "a minute", "a day"};
+    for (size_t at = 0; at < periods.size(); ++at) {
+      const auto [p50, p90, p99, p999, most] = suggestion->periods[at];
+      const auto limit = [&](uint64_t count) { return limit_text(count, Suggestion::units[at]); };
+      rows.push_back({periods[at], grouped(p50), grouped(p90), grouped(p99), grouped(p999),
+                      grouped(most), limit(most), limit(p999), limit(p99)});
+    }
+    text += suggestion->keys == 0 ? "\n" : table(rows, "<>>>>>>>>");
+  }
+  return text;
+}
+
 std::string counts_text(std::string_view title, const std::vector<policy::NamedCount>& counts) {
   std::string list;
   for (const auto& [name, value] : counts) {
@@ -126,6 +154,10 @@ std::string counts_text(std::string_view title, const std::vector<policy::NamedC
 
 }  // namespace
 
+std::string limit_text(uint64_t count, std::string_view unit) {
+  return fmt::format("{}/{}", std::max<uint64_t>(count, 1), unit);
+}
+
 std::string warnings_text(const Report& report) {
   const bool is_log = report.format == Report::Format::access_log;
   const Problems& problems = report.problems;
@@ -134,8 +166,9 @@ std::string warnings_text(const Report& report) {
     text = counted(problems.count, is_log ? "unreadable line" : "truncated packet") +
            (problems.count > problems.first.size() ? ", of which the first:\n" : ":\n");
   }
-  for (const auto& [number, cause] : problems.first) {
-    text += fmt::format("  {}:{}{}: {}\n", report.input, is_log ? "" : " packet ", number, cause);
+  for (const auto& [input, number, cause] : problems.first) {
+    text += fmt::format("  {}:{}{}: {}\n", report.inputs[input].name, is_log ? "" : " packet ",
+                        number, cause);
   }
   for (const std::string& note : report.notes) text += "Note: " + base::printable(note) + '\n';
   return text;
@@ -145,7 +178,8 @@ std::string to_text(const Report& report) {
   const std::string remarks = counts_text("Not inspected", report.uninspected) +
                               counts_text("Also counted", report.events) + warnings_text(report);
   return summary_text(report) + rules_text(report.rules) + clients_text(report.most_limited) +
-         timeline_text(report.timeline) + (remarks.empty() ? "" : '\n' + remarks);
+         timeline_text(report.timeline) + suggestions_text(report.rules) +
+         (remarks.empty() ? "" : '\n' + remarks);
 }
 
 std::string progress_bar(const Progress& progress) {

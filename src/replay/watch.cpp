@@ -1,5 +1,7 @@
 #include "watch.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 
@@ -19,11 +21,13 @@ std::string client_name(base::Address network) {
 }  // namespace
 
 Watch::Watch(const config::Config& config, const Options& options, Report& report)
-    : report_(report),
+    : config_(config),
+      report_(report),
       policy_(config, {.hasher = hasher_, .stand_alone = true, .observer = this}),
       now_{base::Instant(std::chrono::hours(1))},
       keys_(config.rules.size()) {
   if (options.decisions) decisions_.emplace(*options.decisions);
+  if (options.suggest) peaks_.resize(config.rules.size(), Peaks(config.tables.keys));
 }
 
 base::Now Watch::advance_to(base::Duration unix_time) {
@@ -49,12 +53,43 @@ void Watch::on_decision(const policy::Record& record, std::span<const policy::Ru
     clients_.add(hasher_.words(network.high, network.low), record.verdict,
                  [&] { return client_name(network); });
   }
+  has_banned_ |= rules.empty() && record.rule == "ban";
   for (const policy::RuleOutcome& outcome : rules) {
+    if (!peaks_.empty()) note_use(outcome, record.unix_time);
     if (outcome.verdict == policy::Verdict::allow) continue;
     keys_[outcome.rule].add(outcome.key_id, outcome.verdict, [&] { return keys.text(outcome); });
   }
   if (decisions_ && (record.kind == Kind::http || record.kind == Kind::handshake)) {
     decisions_->add(record);
+  }
+}
+
+void Watch::note_use(const policy::RuleOutcome& outcome, base::Duration time) {
+  const config::Rule& rule = config_.rules[outcome.rule];
+  const bool is_charged = rule.charge_on_status.empty() ||
+                          (status_ && std::ranges::binary_search(rule.charge_on_status, *status_));
+  peaks_[outcome.rule].add(outcome.key_id, is_charged ? rule.cost : 0, time);
+}
+
+void Watch::suggest() {
+  for (size_t at = 0; at < peaks_.size(); ++at) {
+    const config::Rule& rule = config_.rules[at];
+    const auto note = [&](std::string_view text) {
+      report_.notes.push_back(fmt::format("rule {} {}", rule.name, text));
+    };
+    if (config::is_concurrent(rule.count)) {
+      note("is not a rate, so no limit is suggested");
+    } else if (!rule.charge_on_status.empty() && !status_) {
+      note("counts statuses, so a limit is suggested only from a log");
+    } else {
+      report_.rules[at].suggestion = peaks_[at].suggestion();
+      if (peaks_[at].left_keys_out())
+        note("has more keys than tables.keys, and the later ones are not in its suggestion");
+    }
+  }
+  if (has_banned_ && !peaks_.empty()) {
+    report_.notes.emplace_back(
+        "what clients sent while banned is not in the suggestions; replay without the bans");
   }
 }
 
@@ -65,6 +100,7 @@ void Watch::finish() {
   for (size_t rule = 0; rule < stats.rules.size(); ++rule) {
     report_.rules.push_back({stats.rules[rule], keys_[rule].top(most_limited_shown)});
   }
+  suggest();
   report_.most_limited = clients_.top(most_limited_shown);
   const auto* used = std::ranges::find_if(
       timelines_, [](const Timeline& timeline) { return !timeline.slots.empty(); });

@@ -8,6 +8,7 @@
 #include "headgate/policy/policy.hpp"
 #include "headgate/replay/replay.hpp"
 #include "limited_counts.hpp"
+#include "peaks.hpp"
 
 namespace headgate::replay {
 
@@ -24,6 +25,9 @@ class Watch final : policy::Observer {
   base::Now advance_to(base::Duration unix_time);
   [[nodiscard]] base::Now now() const { return now_; }
 
+  /// The status that the next request will get, where that is known ahead.
+  void expect_status(uint16_t status) { status_ = status; }
+
   /// Completes the report and the file of decisions.
   void finish();
 
@@ -31,6 +35,10 @@ class Watch final : policy::Observer {
   void on_decision(const policy::Record& record, std::span<const policy::RuleOutcome> rules,
                    const policy::KeyNames& keys) override;
 
+  void note_use(const policy::RuleOutcome& outcome, base::Duration time);
+  void suggest();
+
+  const config::Config& config_;
   Report& report_;
   base::Hasher hasher_{0};
   policy::Policy policy_;
@@ -39,6 +47,9 @@ class Watch final : policy::Observer {
   uint64_t moves_ = 0;
   LimitedCounts clients_;
   std::vector<LimitedCounts> keys_;  // For each rule.
+  std::vector<Peaks> peaks_;         // Likewise, with --suggest.
+  std::optional<uint16_t> status_;
+  bool has_banned_ = false;
   // In the order of policy::Request::Kind.
   std::array<Timeline, 4> timelines_{{{"requests"}, {"handshakes"}, {"connections"}, {"packets"}}};
 };

@@ -25,8 +25,8 @@ rules:
   const base::Descriptor file(::memfd_create("log", 0));
   if (::write(file.get(), data, size) != static_cast<ssize_t>(size)) std::abort();
   try {
-    const replay::Report report =
-        replay::run(config, {"/proc/self/fd/" + std::to_string(file.get())});
+    const replay::Report report = replay::run(
+        config, {.inputs = {"/proc/self/fd/" + std::to_string(file.get())}, .suggest = true});
     const bool is_log = report.format == replay::Report::Format::access_log;
     if (is_log && report.requests.seen + report.problems.count > report.records) std::abort();
     for (const char c : replay::to_text(report)) {

@@ -1,5 +1,6 @@
 """`headgate replay` as a program, on what a real nginx and a real tcpdump wrote."""
 
+import gzip
 import json
 
 import pytest
@@ -31,6 +32,20 @@ def test_nginxs_combined_log_is_replayed_from_a_pipe(new_lab, tmp_path):
     assert json.loads(result.stdout.splitlines()[0])["target"] == '/a"b'
     assert CLIENTS[0] in result.stderr
     assert json.loads(replay(lab, log, "--json").stdout)["requests"]["refused"] == 2
+
+
+def test_rotated_logs_end_with_suggested_limits(new_lab, tmp_path):
+    log = tmp_path / "access.log"
+    lab = new_lab(nginx={"server": f"access_log {log} combined;"})
+    lab.bridge()
+    lab.client.statuses(3)
+    lab.nginx.wait_until_ready()
+    older = tmp_path / "access.log.1.gz"
+    older.write_bytes(gzip.compress(log.read_bytes()))
+
+    report = json.loads(replay(lab, log, older, "--host", "a.test", "--suggest", "--json").stdout)
+    assert [file["log_format"] for file in report["input"]["files"]] == ["combined"] * 2
+    assert report["rules"]["r"]["suggest"]["day"]["limits"]["0%"] == "6/day"
 
 
 @pytest.mark.parametrize("options", [

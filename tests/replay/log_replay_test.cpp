@@ -101,7 +101,7 @@ TEST(LogReplay, UnreadableLinesAreCountedAndTheFirstFewLocated) {
 TEST(LogReplay, WholeBlocksOfUnreadableLinesAreCountedOnce) {
   std::string unreadable;
   for (int line = 0; line < 2000; ++line) unreadable += log_line(0, "/", "host.example");
-  EXPECT_TRUE(holds(refusal_of(unreadable), ":1: it does not start with an IP address"));
+  EXPECT_TRUE(holds(refusal_of(unreadable), ":1: it is in no known format"));
 
   const std::string untimed = std::string(200'000, 'x') + '\n';
   const Report report =
@@ -112,15 +112,14 @@ TEST(LogReplay, WholeBlocksOfUnreadableLinesAreCountedOnce) {
 
 TEST(ReplayInput, AWrongKindOfFileIsRefusedWithAWayOut) {
   const std::pair<std::string, const char*> cases[] = {
-      {"\x1f\x8b\x08", "zcat"},
-      {"\x28\xb5\x2f\xfd", "zstdcat"},
+      {"PK\x03\x04", "unzip -p"},
       {"\xff\xfe"
        "1",
        "iconv"},
-      {"{\"time\": 1}\n", ":1: it has no [time]"},
+      {"{\"time\": 1}\n", ":1: it has no time"},
       {"\x7f"
        "ELF\x02",
-       "common or combined"},
+       "--log-format"},
       {"\xd4\xc3\xb2\xa1\x02", "not a readable capture"},
   };
   for (const auto& [content, advice] : cases) EXPECT_TRUE(holds(refusal_of(content), advice));
@@ -138,13 +137,13 @@ TEST(ReplayInput, AnEmptyFileIsReportedAsSuch) {
 
 TEST(ReplayOutput, DecisionsNeverOverwriteTheInput) {
   const MemoryFile log(log_line(0));
-  EXPECT_THROW(run(config::load_text(two_a_minute), {log.path(), log.path()}), base::BadInput);
+  EXPECT_THROW(run(config::load_text(two_a_minute), {{log.path()}, log.path()}), base::BadInput);
   EXPECT_EQ(replay_path(two_a_minute, log.path()).report.requests.seen, 1);
 }
 
 TEST(ReplayOutput, AFullDiskIsAFailure) {
   const MemoryFile log(log_line(0));
-  EXPECT_THROW(run(config::load_text(two_a_minute), {log.path(), "/dev/full"}), base::Failure);
+  EXPECT_THROW(run(config::load_text(two_a_minute), {{log.path()}, "/dev/full"}), base::Failure);
 }
 
 }  // namespace

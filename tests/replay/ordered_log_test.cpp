@@ -26,12 +26,13 @@ size_t blocks_held_to_order(const std::vector<int>& seconds) {
   std::ranges::stable_sort(expected, {}, [&](uint64_t number) { return seconds[number - 1]; });
 
   const MemoryFile file(text);
-  Input input(file.path());
   const Options options;
-  Report report;
-  OrderedLog log(input, options, report);
+  LogReader reader(config::Config{}, std::nullopt);
+  Report report{.inputs = {{"log"}}};
+  OrderedLog log(reader, options, report);
+  log.add(Input(file.path()));
   std::vector<uint64_t> numbers;
-  while (const LogLine* line = log.next()) numbers.push_back(line->number);
+  while (const auto line = log.next()) numbers.push_back(line->number);
   EXPECT_TRUE(numbers == expected);
   return log.most_blocks_held();
 }
@@ -64,13 +65,14 @@ TEST(LogOrder, AShuffledLogStillComesOutInOrderWithTiesInFileOrder) {
 TEST(LogOrder, LongLinesAreReadUpToTheLimitAndCountedPastIt) {
   const MemoryFile file(log_line(0, std::string(OrderedLog::max_line_bytes - 200, 'a')) +
                         log_line(1, std::string(OrderedLog::max_line_bytes, 'b')) + log_line(2));
-  Input input(file.path());
   const Options options;
-  Report report;
-  OrderedLog log(input, options, report);
+  LogReader reader(config::Config{}, std::nullopt);
+  Report report{.inputs = {{"log"}}};
+  OrderedLog log(reader, options, report);
+  log.add(Input(file.path()));
   EXPECT_EQ(log.next()->number, 1);
   EXPECT_EQ(log.next()->number, 3);
-  EXPECT_EQ(log.next(), nullptr);
+  EXPECT_FALSE(log.next());
   ASSERT_EQ(report.problems.count, 1);
   EXPECT_EQ(report.problems.first[0].number, 2);
 }

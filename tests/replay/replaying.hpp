@@ -63,10 +63,11 @@ struct Replayed {
   }
 };
 
-inline Replayed replay_path(const std::string& yaml, const std::string& path) {
+inline Replayed replay_with(const std::string& yaml, Options options) {
   const MemoryFile decisions;
-  Replayed replayed{run(config::load_text("tables: {connections: 4096, keys: 4096}\n" + yaml),
-                        {path, decisions.path()})};
+  options.decisions = decisions.path();
+  Replayed replayed{
+      run(config::load_text("tables: {connections: 4096, keys: 4096}\n" + yaml), options)};
   std::ifstream lines(decisions.path());
   for (std::string line; std::getline(lines, line);) {
     replayed.decisions.push_back(nlohmann::json::parse(line));
@@ -74,16 +75,23 @@ inline Replayed replay_path(const std::string& yaml, const std::string& path) {
   return replayed;
 }
 
-inline Replayed replay_bytes(const std::string& yaml, std::string_view content) {
-  return replay_path(yaml, MemoryFile(content).path());
+inline Replayed replay_path(const std::string& yaml, const std::string& path) {
+  return replay_with(yaml, {.inputs = {path}});
+}
+
+inline Replayed replay_bytes(const std::string& yaml, std::string_view content,
+                             Options options = {}) {
+  const MemoryFile file(content);
+  options.inputs = {file.path()};
+  return replay_with(yaml, options);
 }
 
 inline const std::string two_a_minute = "rules: [{name: r, limit: 2/min}]";
 
 /// The message with which replay refuses an input.
-inline std::string refusal_of(std::string_view content) {
+inline std::string refusal_of(std::string_view content, const Options& options = {}) {
   try {
-    replay_bytes(two_a_minute, content);
+    replay_bytes(two_a_minute, content, options);
   } catch (const base::BadInput& error) {
     return error.what();
   }

@@ -7,7 +7,7 @@ _headgate_words() {
     headgate) echo run check replay doctor detach import --version ;;
     'headgate run' | 'headgate doctor') echo -c --config --force ;;
     'headgate check' | 'headgate detach') echo -c --config ;;
-    'headgate replay') echo -c --config --decisions --json ;;
+    'headgate replay') echo -c --config --log-format --host --suggest --decisions --json ;;
     'headgate import') echo nginx ;;
     headgatectl) echo stats top show clear explain ban unban bans plan reload probe --version ;;
     'headgatectl stats') echo -w --watch ;;

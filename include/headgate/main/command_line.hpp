@@ -13,7 +13,7 @@
 namespace headgate::cli {
 
 struct Option {
-  enum class Kind : uint8_t { flag, optional, required, repeated };
+  enum class Kind : uint8_t { flag, optional, required, repeated, one_or_more };
 
   /// "--json", "-c,--config", or "INPUT" for a positional argument. Arguments knows it by the last.
   std::string names;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "headgate/config/config.hpp"
 #include "headgate/replay/report.hpp"
@@ -21,12 +22,15 @@ struct Progress {
 std::string progress_bar(const Progress& progress);
 
 struct Options {
-  std::string input;                     ///< A path, or "-" for standard input.
-  std::optional<std::string> decisions;  ///< A path, or "-" for standard output.
+  std::vector<std::string> inputs;        ///< Paths, or "-" for standard input. At least one.
+  std::optional<std::string> decisions;   ///< A path, or "-" for standard output.
+  std::optional<std::string> log_format;  ///< As nginx's directive. None: a known format.
+  std::optional<std::string> host;        ///< NAME or NAME:PORT, for lines that name none.
+  bool suggest = false;
   std::function<void(const Progress&)> on_progress = [](const Progress&) {};
 };
 
-/// Runs a capture or an access log through the rules, on its own clock. Throws base::BadInput for
+/// Runs captures or access logs through the rules, on their own clock. Throws base::BadInput for
 /// an input that is neither, and base::Failure when a file cannot be written.
 Report run(const config::Config& config, const Options& options);
 

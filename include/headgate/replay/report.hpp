@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +23,7 @@ struct Limited {
 struct Problems {
   static constexpr size_t max_located = 5;
   struct Located {
+    size_t input = 0;     ///< Its place in `Report::inputs`.
     uint64_t number = 0;  ///< Of the line or packet, from 1.
     std::string cause;
   };
@@ -29,7 +32,7 @@ struct Problems {
   std::vector<Located> first;
 
   /// In any order.
-  void add(uint64_t number, std::string_view cause);
+  void add(uint64_t number, std::string_view cause, size_t input = 0);
 };
 
 struct Timeline {
@@ -39,14 +42,31 @@ struct Timeline {
   std::vector<policy::RequestTotals> slots;
 };
 
+/// How much the keys of a rule used at their peaks.
+struct Suggestion {
+  /// Each is the least limit that so many percent of the keys stayed within.
+  struct Percentiles {
+    uint64_t p50 = 0, p90 = 0, p99 = 0, p999 = 0, most = 0;
+  };
+  static constexpr std::array<std::string_view, 3> units{"s", "min", "day"};
+
+  uint64_t keys = 0;
+  std::array<Percentiles, units.size()> periods;
+};
+
 struct Report {
   enum class Format : uint8_t { access_log, capture };
   struct Rule {
     policy::RuleStats stats;
     std::vector<Limited> most_limited;  ///< Its keys.
+    std::optional<Suggestion> suggestion;
+  };
+  struct Input {
+    std::string name;
+    std::string log_format;  ///< The one that was recognised. Empty for a capture.
   };
 
-  std::string input;
+  std::vector<Input> inputs;
   Format format = Format::access_log;
   uint64_t records = 0;  ///< Lines or packets.
   uint64_t duplicates = 0;
@@ -62,6 +82,9 @@ struct Report {
   std::vector<policy::NamedCount> events;       ///< Those that happened.
   std::vector<std::string> notes;  ///< Why the result may not be what the user expects.
 };
+
+/// As a configuration has it, such as "100/min". No limit is below 1.
+std::string limit_text(uint64_t count, std::string_view unit);
 
 std::string to_text(const Report& report);
 /// The end of to_text(): the problems and notes. Empty if there are none.

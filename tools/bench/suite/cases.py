@@ -152,7 +152,8 @@ CASES: dict[str, list[Row]] = {
     "xdp": [Row(label, portless.XDP.lowest(figure), " ns") for figure, label in (
         ("banned_ns", "XDP drops a frame, among 1,000,000 bans"),
         ("denied_ns", "XDP drops a denied frame"), ("passed_ns", "XDP passes a frame"))],
-    "replay": [_rate("log lines", portless.REPLAY, target=Target("≥", 1_000_000))],
+    "replay": [_rate("combined lines", portless.REPLAY, target=Target("≥", 1_000_000)),
+               _rate("JSON lines", portless.REPLAY_JSON, target=Target("≥", 500_000))],
     "redis": _redis(),
     "stages": _stages(),
 }

@@ -34,7 +34,15 @@ def _xdp(setting: Setting) -> Sample:
     return sample
 
 
-def _replay(setting: Setting) -> Sample:
+_COMBINED_LINE = ('{client} - - [{stamp}] "GET /api/v1/items?page=2 HTTP/1.1" 200 512 '
+                  '"http://www.example.test/" "Mozilla/5.0 (X11; Linux x86_64)"\n')
+_JSON_LINE = ('{{"time_local":"{stamp}","remote_addr":"{client}","remote_user":"",'
+              '"request":"GET /api/v1/items?page=2 HTTP/1.1","status":200,"body_bytes_sent":512,'
+              '"http_referer":"http://www.example.test/",'
+              '"http_user_agent":"Mozilla/5.0 (X11; Linux x86_64)"}}\n')
+
+
+def _replay(setting: Setting, line: str) -> Sample:
     """10,000 clients send 100 requests each within 1,000 seconds, and may send 60 a day."""
     clients, each, allowed = 10_000, 100, 60
     log, config = setting.folder / "access.log", setting.folder / "rules.yaml"
@@ -43,10 +51,8 @@ def _replay(setting: Setting) -> Sample:
         for second in range(clients * each // 1000):
             stamp = f"14/Nov/2023:12:{second // 60:02}:{second % 60:02} +0000"
             first = second * 1000 % clients
-            file.writelines(
-                f'198.18.{client >> 8}.{client & 255} - - [{stamp}] "GET /api/v1/items?page=2 '
-                'HTTP/1.1" 200 512 "http://www.example.test/" "Mozilla/5.0 (X11; Linux x86_64)"\n'
-                for client in range(first, first + 1000))
+            file.writelines(line.format(client=f"198.18.{client >> 8}.{client & 255}", stamp=stamp)
+                            for client in range(first, first + 1000))
     began = time.monotonic()
     report = output_of([setting.build / HEADGATE, "replay", "-c", config, log, "--json"],
                        TESTED_CPU)
@@ -61,4 +67,5 @@ STAGES = Trial("stages", _stages, (MICROBENCH,), most_rounds=3)
 WORKERS = Trial("workers", lambda s: _microbench(s, "^engine/workers/", None), (MICROBENCH,),
                 most_rounds=5)
 XDP = Trial("xdp", _xdp, (XDP_DROP_COST,), most_rounds=1)
-REPLAY = Trial("replay", _replay, (HEADGATE,), most_rounds=3)
+REPLAY = Trial("replay", lambda s: _replay(s, _COMBINED_LINE), (HEADGATE,), most_rounds=3)
+REPLAY_JSON = Trial("replay-json", lambda s: _replay(s, _JSON_LINE), (HEADGATE,), most_rounds=3)

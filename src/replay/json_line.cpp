@@ -1,0 +1,178 @@
+#include "json_line.hpp"
+
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "headgate/base/ascii.hpp"
+#include "log_time.hpp"
+
+namespace headgate::replay {
+namespace {
+
+/// Clients choose the names of headers, so only so many keys are remembered.
+constexpr size_t max_keys_of_object = 256;
+constexpr size_t max_known_keys = 4096;
+constexpr size_t max_key_bytes = 128;
+constexpr size_t max_json_depth = 16;
+
+/// A key that has been met, and those of the object under it in the order that they came.
+struct JsonKey {
+  std::string name;
+  std::string path;                        ///< What a key under it is prefixed with.
+  std::optional<NamedPart::Kind> headers;  ///< Set if the keys under it are names of headers.
+  Meaning meaning;
+  std::vector<JsonKey> children;
+};
+
+JsonKey describe_key(const JsonKey& parent, std::string_view name,
+                     std::span<const NamedPart> parts) {
+  JsonKey key{std::string(name)};
+  if (parent.headers) {
+    key.meaning = meaning_of_header(name, *parent.headers, parts);
+    key.path = "?";
+    return key;
+  }
+  key.meaning = meaning_of(parent.path + key.name, parts);
+  // Caddy's "uri" is the target as it was sent, unlike nginx's.
+  const std::string lower = base::to_lower(name);
+  if (parent.name == "request" && lower == "uri") key.meaning = {Role::target};
+  constexpr std::array<std::string_view, 7> mere_groups{"request", "req",    "http",  "httprequest",
+                                                        "nginx",   "access", "fields"};
+  key.path = parent.path + (std::ranges::count(mere_groups, lower) > 0 ? "" : lower);
+  if (lower.ends_with("headers")) {
+    key.headers =
+        key.path.starts_with("res") ? NamedPart::Kind::response_header : NamedPart::Kind::header;
+  }
+  return key;
+}
+
+}  // namespace
+
+class JsonLineReader::Parser {
+ public:
+  explicit Parser(std::span<const NamedPart> parts) : parts_(parts) {
+    if (dom_.allocate(0, max_json_depth) != simdjson::SUCCESS) throw std::bad_alloc();
+  }
+
+  std::string_view read(std::string_view line, LogFields& fields) {
+    simdjson::dom::object object;
+    if (!parse(line, object)) return "it is not a whole JSON object";
+    fields.clear();
+    fields.is_escaped = false;
+    texts_used_ = 0;
+    read_object(object, root_, fields);
+    fields.peer = parse_logged_address(fields[Role::peer]);
+    fields.time = times_.parse(fields[Role::time]);
+    if (!fields.time) return "it has no time under a usual key, such as \"time\" or \"ts\"";
+    if (fields[Role::request].empty() && fields[Role::target].empty() &&
+        fields[Role::path].empty()) {
+      return "it has no request under a usual key, such as \"request\" or \"request_uri\"";
+    }
+    if (!fields.peer && !fields[Role::peer].empty()) return "its peer is no IP address";
+    return {};
+  }
+
+  std::optional<std::string_view> wrapped_line(std::string_view line) {
+    simdjson::dom::object object;
+    if (!parse(line, object)) return std::nullopt;
+    for (const char* key : {"log", "MESSAGE", "message"}) {
+      std::string_view inner;
+      if (object[key].get(inner) != simdjson::SUCCESS) continue;
+      wrapped_ = inner.substr(0, inner.find_last_not_of("\r\n") + 1);
+      return wrapped_;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool parse(std::string_view line, simdjson::dom::object& object) {
+    if (!line.starts_with('{')) return false;
+    padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');
+    return dom_.parse(padded_.data(), line.size(), false).get(object) == simdjson::SUCCESS;
+  }
+
+  void read_object(simdjson::dom::object object, JsonKey& parent, LogFields& fields) {
+    std::vector<JsonKey>& known = parent.children;
+    size_t next = 0;  // Lines mostly have the same keys in the same order.
+    for (const auto& [name, value] : object) {
+      if (next >= known.size() || known[next].name != name)
+        next = std::ranges::find(known, name, &JsonKey::name) - known.begin();
+      if (next == known.size()) {
+        if (name.size() > max_key_bytes) continue;
+        JsonKey key = describe_key(parent, name, parts_);
+        if (known.size() == max_keys_of_object || keys_ == max_known_keys) {
+          read_value(value, key, fields);
+          continue;
+        }
+        known.push_back(std::move(key));
+        ++keys_;
+      }
+      read_value(value, known[next++], fields);
+    }
+  }
+
+  void read_value(simdjson::dom::element value, JsonKey& key, LogFields& fields) {
+    if (value.is_object()) {
+      read_object(value.get_object().value_unsafe(), key, fields);
+    } else if (key.meaning.role != Role::ignored) {
+      const std::string_view text = text_of(value, key.meaning.role);
+      if (text != "REDACTED") fields.set(key.meaning, text);  // As Caddy and Traefik hide secrets.
+    }
+  }
+
+  std::string_view text_of(simdjson::dom::element value, Role role) {
+    using Type = simdjson::dom::element_type;
+    switch (value.type()) {
+      case Type::STRING: return value.get_string().value_unsafe();
+      case Type::INT64:
+        return new_text() = fmt::format_int(value.get_int64().value_unsafe()).c_str();
+      case Type::DOUBLE: return new_text() = fmt::format("{}", value.get_double().value_unsafe());
+      case Type::ARRAY: break;
+      default: return {};
+    }
+    // A header's lines. Those of X-Forwarded-For are one list; of any other, the first counts.
+    std::string& joined = new_text();
+    const simdjson::dom::array lines = value.get_array().value_unsafe();
+    for (const simdjson::dom::element line : lines) {
+      if (!line.is_string() || (!joined.empty() && role != Role::forwarded)) break;
+      joined.append(joined.empty() ? "" : ", ").append(line.get_string().value_unsafe());
+    }
+    return joined;
+  }
+
+  std::string& new_text() {
+    if (texts_used_ == texts_.size()) texts_.emplace_back();
+    std::string& text = texts_[texts_used_++];
+    text.clear();
+    return text;
+  }
+
+  std::span<const NamedPart> parts_;
+  simdjson::dom::parser dom_;
+  std::string padded_;
+  std::string wrapped_;
+  JsonKey root_;
+  size_t keys_ = 0;
+  std::deque<std::string> texts_;  // For values that the line does not hold as text.
+  size_t texts_used_ = 0;
+  LogTimeParser times_;
+};
+
+JsonLineReader::JsonLineReader(std::span<const NamedPart> parts)
+    : parser_(std::make_unique<Parser>(parts)) {}
+
+JsonLineReader::~JsonLineReader() = default;
+
+std::string_view JsonLineReader::read(std::string_view line, LogFields& fields) {
+  return parser_->read(line, fields);
+}
+
+std::optional<std::string_view> JsonLineReader::wrapped_line(std::string_view line) {
+  return parser_->wrapped_line(line);
+}
+
+}  // namespace headgate::replay

@@ -1,0 +1,98 @@
+#include "log_reader.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "known_formats.hpp"
+#include "log_prefix.hpp"
+
+namespace headgate::replay {
+namespace {
+
+/// Such as Docker's JSON around a container's syslog line.
+constexpr int max_prefixes = 3;
+
+/// Where a log has no peer, the last hop that it names stands in.
+bool find_peer(LogFields& fields) {
+  for (const Role role : {Role::stated_client, Role::forwarded}) {
+    if (!fields.peer) fields.peer = parse_logged_address(last_entry(fields[role]));
+  }
+  return fields.peer.has_value();
+}
+
+}  // namespace
+
+LogReader::LogReader(const config::Config& config, const std::optional<std::string>& description)
+    : parts_(named_parts(config)),
+      trusted_(config.trusted_proxies),
+      json_(parts_),
+      fields_(parts_.size()) {
+  if (description) {
+    formats_.push_back({"--log-format", LogFormat(*description, parts_)});
+    return;
+  }
+  for (const KnownFormat& known : known_formats()) {
+    formats_.push_back({known.name});
+    if (!known.description.empty()) formats_.back().text.emplace(known.description, parts_);
+  }
+}
+
+size_t LogReader::json_format() const {
+  return std::ranges::find_if(formats_, [](const Format& format) { return !format.text; }) -
+         formats_.begin();
+}
+
+LogReader::Choice LogReader::choose(std::span<const std::string_view> lines) {
+  Choice best;
+  size_t best_trusted = 0;
+  std::vector<std::optional<base::Address>> best_peers;
+  for (size_t format = 0; format < formats_.size(); ++format) {
+    size_t lines_read = 0;
+    size_t trusted = 0;
+    std::vector<std::optional<base::Address>> peers;
+    for (const std::string_view line : lines) {
+      const bool fits = read_as(formats_[format], line, false).empty();
+      peers.push_back(fits ? fields_.peer : std::nullopt);
+      lines_read += fits ? 1 : 0;
+      trusted += fits && trusted_.contains(*fields_.peer) ? 1 : 0;
+    }
+    const auto order = std::tie(lines_read, trusted) <=> std::tie(best.lines_read, best_trusted);
+    if (order > 0) {
+      best = {format, lines_read};
+      best_trusted = trusted;
+      best_peers = std::move(peers);
+    } else if (order == 0 && lines_read > 0) {
+      for (size_t at = 0; at < peers.size(); ++at)
+        best.is_ambiguous |= peers[at] && best_peers[at] && peers[at] != best_peers[at];
+    }
+  }
+  return best;
+}
+
+std::string_view LogReader::read(size_t format, std::string_view line) {
+  if (line.find('\r') != line.npos) return "it holds a CR; lines must end in LF or CRLF";
+  const std::string_view cause = read_as(formats_[format], line, false);
+  if (cause.empty() || is_described()) return cause;
+  const Choice other = choose({&line, 1});
+  if (other.lines_read == 0) return cause;
+  return other.is_ambiguous ? ambiguity : read_as(formats_[other.format], line, false);
+}
+
+std::optional<base::Duration> LogReader::time_of(size_t format, std::string_view line) {
+  const bool found = read_as(formats_[format], line, true).empty() || read(format, line).empty();
+  return found ? fields_.time : std::nullopt;
+}
+
+std::string_view LogReader::read_as(Format& format, std::string_view line, bool time_only) {
+  for (int prefixes = 0;; ++prefixes) {
+    std::string_view cause =
+        format.text ? format.text->read(line, time_only, fields_) : json_.read(line, fields_);
+    if (cause.empty() && !time_only && !find_peer(fields_)) cause = "it names no client";
+    if (cause.empty() || prefixes == max_prefixes) return cause;
+    const auto inner = line.starts_with('{') ? json_.wrapped_line(line) : without_prefix(line);
+    if (!inner) return cause;
+    line = *inner;
+  }
+}
+
+}  // namespace headgate::replay
