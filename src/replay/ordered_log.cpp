@@ -80,13 +80,7 @@ void OrderedLog::add(Input input) {
   if (!input.damage().empty()) {
     report_.problems.add(++source.lines, "the rest cannot be read: " + input.damage(), index);
   }
-  if (!source.format && first_number_ != 0) {
-    refuse_as_no_log(first_line_.empty()      ? "it is longer than 1 MiB"
-                     : reader_.is_described() ? reader_.read(0, first_line_)
-                     : first_line_.starts_with('{') || first_line_.find('\r') != std::string::npos
-                         ? reader_.read(reader_.json_format(), first_line_)
-                         : "it is in no known format");
-  }
+  if (!source.format && first_number_ != 0) refuse_as_no_log(fault_of_first_line());
   report_.records += source.lines;
   if (input.can_be_read_again()) source.file = std::move(input).take_file();
 }
@@ -127,6 +121,16 @@ void OrderedLog::choose_format(std::string_view text) {
   if (choice.lines_read == 0) return;
   source.format = choice.format;
   report_.inputs[sources_.size() - 1].log_format = reader_.name(choice.format);
+}
+
+std::string_view OrderedLog::fault_of_first_line() {
+  if (first_line_.empty()) return "it is longer than 1 MiB";
+  if (reader_.is_described() || first_line_.find('\r') != std::string::npos)
+    return reader_.read(0, first_line_);
+  if (first_line_.starts_with('{')) return reader_.read(reader_.json_format(), first_line_);
+  if (first_line_ == "[" || first_line_.starts_with("[{"))
+    return "it starts a JSON array, where each line should be an object; use jq -c '.[]'";
+  return "it is in no known format";
 }
 
 void OrderedLog::refuse_as_no_log(std::string_view cause) const {

@@ -62,6 +62,7 @@ class OrderedLog {
 
   void survey(Input& input, uint64_t offset, std::string_view text);
   void choose_format(std::string_view text);
+  std::string_view fault_of_first_line();
   [[noreturn]] void refuse_as_no_log(std::string_view cause) const;
   void hold(const Extent& extent);
   void put_back(Cursor cursor);

@@ -112,6 +112,7 @@ TEST(LogReplay, WholeBlocksOfUnreadableLinesAreCountedOnce) {
 
 TEST(ReplayInput, AWrongKindOfFileIsRefusedWithAWayOut) {
   const std::pair<std::string, const char*> cases[] = {
+      {"[{\"time\": 1}]", "JSON array"},
       {"PK\x03\x04", "unzip -p"},
       {"\xff\xfe"
        "1",

@@ -39,7 +39,7 @@ _headgate() {
     fi
     case $word in
       -[csXHn] | --config | --socket | --decisions | --request | --header | --client | --for | \
-        --count | --max-time | --retries) option=$word ;;
+        --count | --max-time | --retries | --log-format | --host) option=$word ;;
       -*) ;;
       *) if _headgate_words "${path[@]}" | tr ' ' '\n' | grep -qxFe "$word"; then path+=("$word"); fi ;;
     esac
