@@ -9,6 +9,7 @@
 
 #include "document.hpp"
 #include "headgate/base/descriptor.hpp"
+#include "headgate/base/sha256.hpp"
 #include "headgate/config/bounds.hpp"
 #include "sections.hpp"
 
@@ -47,6 +48,11 @@ Config read_config(const YamlNode& root, const std::string& file) {
   if (const auto v = fields.find("plans")) config.plans = read_plans(*v);
   if (const auto v = fields.find("response")) config.response = read_response(*v);
   if (const auto v = fields.find("rules")) read_rules(*v, config);
+  std::string limits;
+  for (const char* section : {"rules", "plans"}) {
+    if (const auto v = fields.find(section)) limits += section + v->canonical();
+  }
+  config.rules_hash = base::to_hex(base::sha256(limits)).substr(0, 8);
   return config;
 }
 

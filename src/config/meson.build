@@ -9,6 +9,7 @@ config_dep = declare_dependency(
   link_with: static_library(
     'config',
     files(
+      'blocklist.cpp',
       'check.cpp',
       'document.cpp',
       'load.cpp',

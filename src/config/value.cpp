@@ -97,6 +97,28 @@ std::string Value::text() const {
   return expanded;
 }
 
+std::string Value::canonical() const {
+  if (!is_list() && !is_mapping()) {
+    std::string content = node_->text;
+    try {
+      if (content.find("${") != std::string::npos) content = text();
+    } catch (const base::BadInput&) {  // It is a setting that is read verbatim.
+      content = node_->text;
+    }
+    return std::to_string(content.size()) + ':' + content;
+  }
+  std::vector<std::string> parts;
+  if (is_list()) {
+    for (const Value& item : items()) parts.push_back(item.canonical());
+  } else {
+    for (const auto& [key, value] : entries()) parts.push_back(key.canonical() + value.canonical());
+    std::ranges::sort(parts);
+  }
+  std::string joined = is_list() ? "[" : "{";
+  for (const std::string& part : parts) joined += part;
+  return joined + '.';
+}
+
 std::string Value::path() const { return std::filesystem::path(*file_).parent_path() / text(); }
 
 std::string Value::header_name() const {

@@ -70,6 +70,9 @@ class Value {
     }
   }
 
+  /// The same text for two values that differ only in layout, comments and the order of keys.
+  [[nodiscard]] std::string canonical() const;
+
   /// A single value stands for a list of one, and nothing for an empty list.
   [[nodiscard]] std::vector<Value> items() const;
   /// Keys and values in file order, with "<<" merged in. A repeated key is an error.

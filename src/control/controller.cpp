@@ -8,6 +8,7 @@
 #include "ban_commands.hpp"
 #include "decision_log.hpp"
 #include "explain.hpp"
+#include "fleet_status.hpp"
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/config/check.hpp"
@@ -51,7 +52,7 @@ class Controller::Parts {
 
   void tick() {
     const base::Now now = base::read_clocks();
-    ban_pages_.expire(now.mono);
+    status_.tick(now.mono, *policy_.config(), [this] { return stats(); }, sync_);
     const std::vector<policy::Ban> earned = policy_.maintain(now);
     if (earned.empty()) return;
     hooks_.blocks_changed();
@@ -86,9 +87,13 @@ class Controller::Parts {
     if (command == "show") return run_show(policy_, sync_, fields);
     if (command == "clear") return run_clear(policy_, sync_, fields, caller);
     if (command == "explain") return run_explain(policy_, sync_, fields);
-    if (command == "ban") return mirrored(run_ban(policy_, fields, caller));
-    if (command == "unban") return mirrored(run_unban(policy_, fields, caller));
-    if (command == "bans") return ban_pages_.page(policy_, fields);
+    if (command == "ban") return mirrored(run_ban(policy_, sync_, fields, caller));
+    if (command == "unban") return mirrored(run_unban(policy_, sync_, fields, caller));
+    if (command == "bans") return run_bans(policy_, fields);
+    if (command == "exempt") return mirrored(run_exempt(policy_, sync_, fields, caller));
+    if (command == "unexempt") return mirrored(run_unexempt(policy_, sync_, fields, caller));
+    if (command == "exemptions") return run_exemptions(policy_, fields);
+    if (command == "fleet") return run_fleet(*policy_.config(), sync_);
     if (command == "plan_set") return run_plan_set(*policy_.config(), sync_, fields, caller);
     if (command == "plan_get") return run_plan_get(*policy_.config(), sync_, fields);
     if (command == "plan_unset") return run_plan_unset(*policy_.config(), sync_, fields, caller);
@@ -104,13 +109,16 @@ class Controller::Parts {
   }
 
   [[nodiscard]] Json stats() const {
-    return stats_json(policy_.stats(), hooks_.report(), sync_.health(),
-                      {.uptime = std::chrono::steady_clock::now() - started_,
-                       .reloads = reloads_.get(),
-                       .failed_reloads = failed_reloads_.get(),
-                       .last_reload_ok = last_reload_ok_,
-                       .records_written = decision_log_.written(),
-                       .records_lost = decision_log_.lost()});
+    return stats_json(
+        policy_.stats(), hooks_.report(), sync_.health(),
+        {.uptime = std::chrono::steady_clock::now() - started_,
+         .reloads = reloads_.get(),
+         .failed_reloads = failed_reloads_.get(),
+         .last_reload_ok = last_reload_ok_,
+         .records_written = decision_log_.written(),
+         .records_lost = decision_log_.lost(),
+         .access = policy_.access().stats(),
+         .failing_deny_files = hooks_.deny_files != nullptr ? hooks_.deny_files->failing() : 0});
   }
 
   [[nodiscard]] Json top() const {
@@ -138,6 +146,7 @@ class Controller::Parts {
     const auto after = policy_.config();
     for (const std::string& warning : config::warnings(*after)) spdlog::warn("{}", warning);
     sync_.reload(after->redis);
+    if (hooks_.deny_files != nullptr) hooks_.deny_files->refresh();
     use(std::move(outlets));
     hooks_.blocks_changed();
     return fmt::format("{} is in force, rules: {}", after->file, after->rules.size());
@@ -154,7 +163,7 @@ class Controller::Parts {
   redis::Sync& sync_;
   const Hooks hooks_;
   const base::Instant started_ = std::chrono::steady_clock::now();
-  BanPages ban_pages_;
+  StatusReporter status_;
 
   std::mutex reload_mutex_;  // Guards the outlets, and gives the next three one writer.
   base::Counter reloads_;

@@ -78,6 +78,14 @@ std::optional<std::string> Fields::optional_text(const std::string& name) const 
   return decode_bytes(*field, name);
 }
 
+bool Fields::flag(const std::string& name) const {
+  const auto field = request_.find(name);
+  if (field == request_.end() || field->is_null()) return false;
+  if (!field->is_boolean())
+    throw base::BadInput(fmt::format("request: {}: not true or false", name));
+  return field->get<bool>();
+}
+
 std::vector<std::string> Fields::texts(const std::string& name) const {
   std::vector<std::string> values;
   const auto field = request_.find(name);

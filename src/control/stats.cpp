@@ -122,7 +122,8 @@ Json redis_json(const redis::Health& redis) {
             {"heard", redis.notices_heard}}},
           {"errors", redis.errors},
           {"outages", redis.outages},
-          {"last_error", text_or_null(redis.last_error)}};
+          {"last_error", text_or_null(redis.last_error)},
+          {"sharing_error", text_or_null(redis.sharing_error)}};
 }
 
 }  // namespace
@@ -149,6 +150,9 @@ Json stats_json(const policy::Stats& policy, const WireReport& wire, const redis
   stats["half_open_connections"] = sum_gauge(wire, &engine::Stats::half_open);
   stats["held_frames"] = sum_gauge(wire, &engine::Stats::held_frames);
   stats["redis"] = redis_json(redis);
+  stats["access"] = {{"exemptions", control.access.exemptions},
+                     {"denied_prefixes", control.access.denied_prefixes},
+                     {"failing_deny_files", control.failing_deny_files}};
   stats["reloads"] = {{"succeeded", control.reloads},
                       {"failed", control.failed_reloads},
                       {"last_ok", control.last_reload_ok}};

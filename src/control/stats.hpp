@@ -5,6 +5,7 @@
 #include "headgate/base/time.hpp"
 #include "headgate/control/protocol.hpp"
 #include "headgate/control/wire_report.hpp"
+#include "headgate/policy/access_list.hpp"
 #include "headgate/policy/stats.hpp"
 #include "headgate/redis/sync.hpp"
 
@@ -17,6 +18,8 @@ struct ControlFigures {
   bool last_reload_ok = true;
   uint64_t records_written = 0;
   uint64_t records_lost = 0;
+  policy::AccessList::Stats access;
+  uint32_t failing_deny_files = 0;
 };
 
 /// What `headgatectl stats --json` prints, and the metrics are made from.

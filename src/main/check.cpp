@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "commands.hpp"
+#include "headgate/config/blocklist.hpp"
 #include "headgate/config/load.hpp"
 #include "headgate/policy/policy.hpp"
 
@@ -23,8 +24,12 @@ int check_file(const Arguments& arguments) {
   const config::Config config = config::load_file(arguments.get("--config"));
   compile_rules(config);
   fmt::print("{}", config::describe(config));
+  std::vector<std::string> warnings = config::warnings(config);
+  if (!config.deny_files.empty()) {
+    fmt::print("deny_files: {} entries\n", config::read_deny_files(config, warnings).size());
+  }
   std::fflush(stdout);
-  for (const std::string& warning : config::warnings(config)) {
+  for (const std::string& warning : warnings) {
     fmt::print(stderr, "warning: {}\n", warning);
   }
   return 0;

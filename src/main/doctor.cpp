@@ -44,7 +44,8 @@ int examine_host(const Arguments& arguments) {
     check_promiscuous(config.ports->inside, "ports.inside", findings);
   }
   if (config.redis) {
-    std::ranges::transform(redis::probe(*config.redis), std::back_inserter(findings), from_redis);
+    std::ranges::transform(redis::probe(*config.redis, redis::demands_of(config)),
+                           std::back_inserter(findings), from_redis);
   }
 
   constexpr std::array labels{"ok", "advice", "warning", "error"};  // As in dpdk::Finding.

@@ -110,6 +110,7 @@ int run_appliance(const Arguments& arguments) {
   main::WaysIn ways_in(
       config, policy, outlets,
       {.force = arguments.has("--force"), .on_strikes = [&] { early_tick.request(); }});
+  control::DenyFiles deny_files(policy);
   redis::Sync sync(config.redis, policy);
   sync.wait_until_settled();
   ways_in.start();
@@ -118,7 +119,8 @@ int run_appliance(const Arguments& arguments) {
                                    {.report = [&] { return ways_in.report(); },
                                     .blocks_changed = [&] { ways_in.tick(); },
                                     .reload_begins = main::ServiceManager::reloading,
-                                    .reload_ends = main::ServiceManager::ready});
+                                    .reload_ends = main::ServiceManager::ready,
+                                    .deny_files = &deny_files});
     for (const std::string& warning : config::warnings(config)) spdlog::warn("{}", warning);
     spdlog::info("ready: {}, rules: {}, control socket: {}", ways_in.describe(),
                  config.rules.size(), config.control_socket);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "batch.hpp"
@@ -132,6 +133,23 @@ class Prober {
 };
 
 }  // namespace
+
+Demands demands_of(const config::Config& config) {
+  Demands demands;
+  const auto note = [&](const std::vector<config::Limit>& limits) {
+    for (const config::Limit& limit : limits) {
+      demands.longest_quota = std::max(demands.longest_quota, limit.rate.period);
+    }
+  };
+  for (const config::Rule& rule : config.rules) {
+    demands.global_bans |= rule.ban && rule.ban->global;
+    if (rule.scope == base::Scope::local) continue;
+    note(rule.limits);
+    if (!rule.limits.empty()) continue;
+    for (const config::Plan& plan : config.plans.limits) note(plan.limits);
+  }
+  return demands;
+}
 
 std::vector<Finding> probe(const config::Redis& settings, const Demands& demands) {
   return Prober(settings, demands).run();

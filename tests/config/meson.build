@@ -3,6 +3,7 @@ test(
   executable(
     'config_test',
     files(
+      'blocklist_test.cpp',
       'check_test.cpp',
       'load_test.cpp',
       'plans_test.cpp',

@@ -9,6 +9,7 @@
 #include "control/ban_commands.hpp"
 #include "headgate/config/load.hpp"
 #include "headgate/control/client.hpp"
+#include "headgatectl/access_view.hpp"
 #include "headgatectl/answer_view.hpp"
 #include "support.hpp"
 
@@ -141,6 +142,8 @@ TEST_F(Controlled, BadArgumentsAreNamedAndChangeNothing) {
       {"shutdown", "{}", "command: unknown"},
       {"show", R"({"rule":"nope","key":"k"})", "nope"},
       {"clear", R"({"rule":"nope","key":"k"})", "nope"},
+      {"ban", R"({"address":"192.0.2.7","everywhere":"yes"})", "everywhere"},
+      {"exempt", R"({"address":"192.0.2.7"})", "--for"},
       {"ban", R"({"address":"1.2.3"})", "not an address"},
       {"ban", R"({"address":"192.0.2.7","for":"soon"})", "--for"},
       {"ban", R"({"address":"192.0.2.7","for":"0s"})", "--for"},
@@ -194,14 +197,14 @@ TEST_F(Controlled, RefusalsEarnABanAtTheNextTick) {
 
 TEST_F(Controlled, PagesListEachBanOnceThoughAnotherListingStarts) {
   start(by_api_key);
-  for (uint32_t i = 0; i < BanPages::page_size + 2; ++i) {
+  for (uint32_t i = 0; i < entries_per_page + 2; ++i) {
     policy->access().ban({base::Address::v4(0x0a00'0000 + i)}, std::nullopt, base::read_clocks());
   }
   const Json first = ask("bans");
   ask("unban", {{"address", "10.0.0.0"}});
   ask("bans");
   const Json second = ask("bans", {{"after", first.at("next")}});
-  EXPECT_EQ(first.at("bans").size(), BanPages::page_size);
+  EXPECT_EQ(first.at("bans").size(), entries_per_page);
   EXPECT_EQ(second.at("bans").size(), 2);
   EXPECT_TRUE(second.at("next").is_null());
 }

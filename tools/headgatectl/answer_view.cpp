@@ -7,15 +7,6 @@
 namespace headgate::ctl {
 namespace {
 
-constexpr const char* ban_columns = "{:<43}  {:<12}  {}\n";
-
-std::string notes_text(const Json& result) {
-  std::string text;
-  for (const Json& note : result.value("notes", Json::array()))
-    text += "Note: " + safe(note) + "\n";
-  return text;
-}
-
 std::string limit_text(const Json& state) {
   if (state.at("limit").is_null()) return "none";
   const double period = state.at("period_seconds");
@@ -45,6 +36,13 @@ std::string verdict_text(const Json& result) {
 }
 
 }  // namespace
+
+std::string notes_text(const Json& result) {
+  std::string text;
+  for (const Json& note : result.value("notes", Json::array()))
+    text += "Note: " + safe(note) + "\n";
+  return text;
+}
 
 std::string show_text(const Json& result) {
   std::vector<std::vector<std::string>> rows{{"Rule", safe(result.at("rule"))},
@@ -86,22 +84,6 @@ std::string explain_text(const Json& result) {
   return heading + "\n" + table("llllrl", rows) + notes_text(result);
 }
 
-std::string ban_text(const Json& result) {
-  const Json& length = result.at("expires_in_seconds");
-  return fmt::format(
-      "Banned {} on this host {}.\n", safe(result.at("address")),
-      length.is_null() ? "until it is lifted or Headgate restarts" : "for " + span_text(length));
-}
-
-std::string unban_text(const Json& result) {
-  std::string text = result.at("removed") ? "Lifted the ban on " : "There was no ban on exactly ";
-  text += safe(result.at("address")) + ".\n";
-  if (result.at("still_blocked") == "denied")
-    text += "It is still listed under deny in the file.\n";
-  if (result.at("still_blocked") == "banned") text += "Another ban still covers it; see 'bans'.\n";
-  return text;
-}
-
 std::string plan_text(const Json& result) {
   const Json& source = result.at("source");
   const std::string key = "Key " + safe(result.at("key"));
@@ -122,15 +104,6 @@ std::string reload_text(const Json& result) {
   const uint64_t rules = result.at("rules");
   return fmt::format("Reloaded {}: {} rule{} in force.\n{}", safe(result.at("file")), rules,
                      rules == 1 ? "" : "s", notes_text(result));
-}
-
-std::string bans_heading() { return fmt::format(ban_columns, "ADDRESS", "ENDS IN", "BY"); }
-
-std::string bans_row(const Json& ban) {
-  const Json& length = ban.at("expires_in_seconds");
-  return fmt::format(ban_columns, safe(ban.at("address")),
-                     length.is_null() ? "never" : span_text(length),
-                     ban.at("rule").is_null() ? "operator" : "rule " + safe(ban.at("rule")));
 }
 
 }  // namespace headgate::ctl

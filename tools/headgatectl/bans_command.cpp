@@ -2,22 +2,22 @@
 
 #include <nlohmann/json.hpp>
 
-#include "answer_view.hpp"
+#include "access_view.hpp"
 #include "commands.hpp"
 
 namespace headgate::ctl {
 namespace {
 
 /// Prints each page as it comes, so that memory does not grow with the list.
-int list_bans(const cli::Arguments& arguments) {
+int list_pages(const cli::Arguments& arguments, const char* command, const char* if_none) {
   const bool json = wants_json(arguments);
   std::string text =
-      json ? fmt::format(R"({{"version":{},"bans":[)", control::protocol_version) : "";
+      json ? fmt::format(R"({{"version":{},"{}":[)", control::protocol_version, command) : "";
   size_t count = 0;
   Json after;
   do {
-    const Json page = ask(arguments, "bans", {{"after", after}});
-    for (const Json& ban : page.at("bans")) {
+    const Json page = ask(arguments, command, {{"after", after}});
+    for (const Json& ban : page.at(command)) {
       if (json) {
         text += (count > 0 ? "," : "") + control::to_text(ban);
       } else {
@@ -30,14 +30,30 @@ int list_bans(const cli::Arguments& arguments) {
   } while (!after.is_null());
 
   if (json) print("]}\n");
-  if (!json && count == 0) print("Nobody is banned.\n");
+  if (!json && count == 0) print(if_none);
   return 0;
 }
 
 }  // namespace
 
 cli::Command bans_command() {
-  return {"bans", "List this host's bans", {"headgatectl bans"}, {}, list_bans};
+  return {"bans",
+          "List the bans in force on this host",
+          {"headgatectl bans"},
+          {},
+          [](const cli::Arguments& arguments) {
+            return list_pages(arguments, "bans", "Nobody is banned.\n");
+          }};
+}
+
+cli::Command exemptions_command() {
+  return {"exemptions",
+          "List the timed exemptions in force on this host",
+          {"headgatectl exemptions"},
+          {},
+          [](const cli::Arguments& arguments) {
+            return list_pages(arguments, "exemptions", "Nobody has a timed exemption.\n");
+          }};
 }
 
 }  // namespace headgate::ctl

@@ -11,6 +11,7 @@ namespace headgate::ctl {
 cli::Command stats_command();
 cli::Command top_command();
 cli::Command bans_command();
+cli::Command exemptions_command();
 cli::Command probe_command();
 // These ask one question and print the answer.
 cli::Command show_command();
@@ -18,6 +19,9 @@ cli::Command clear_command();
 cli::Command explain_command();
 cli::Command ban_command();
 cli::Command unban_command();
+cli::Command exempt_command();
+cli::Command unexempt_command();
+cli::Command fleet_command();
 cli::Command plan_command();
 cli::Command reload_command();
 

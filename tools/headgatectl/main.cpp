@@ -51,8 +51,9 @@ int main(int argc, char** argv) {
                   {"--json", Kind::flag, "", "Print JSON, for programs"}},
       .subcommands = {ctl::stats_command(), ctl::top_command(), ctl::show_command(),
                       ctl::clear_command(), ctl::explain_command(), ctl::ban_command(),
-                      ctl::unban_command(), ctl::bans_command(), ctl::plan_command(),
-                      ctl::reload_command(), ctl::probe_command()},
+                      ctl::unban_command(), ctl::bans_command(), ctl::exempt_command(),
+                      ctl::unexempt_command(), ctl::exemptions_command(), ctl::fleet_command(),
+                      ctl::plan_command(), ctl::reload_command(), ctl::probe_command()},
   };
   return cli::execute(program, argc, argv);
 }

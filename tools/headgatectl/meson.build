@@ -6,6 +6,7 @@ ctl_dep = declare_dependency(
   link_with: static_library(
     'ctl',
     files(
+      'access_view.cpp',
       'answer_view.cpp',
       'http_client.cpp',
       'probe.cpp',

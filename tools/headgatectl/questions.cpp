@@ -1,7 +1,9 @@
 #include <nlohmann/json.hpp>
 
+#include "access_view.hpp"
 #include "answer_view.hpp"
 #include "commands.hpp"
+#include "headgate/base/error.hpp"
 
 namespace headgate::ctl {
 namespace {
@@ -23,8 +25,13 @@ std::function<int(const cli::Arguments&)> question(const char* command,
     for (const std::string& line : arguments.all("--header")) {
       fields["headers"].push_back(control::encode_bytes(line));
     }
+    const bool everywhere = arguments.has("--everywhere");
+    if (everywhere) fields["everywhere"] = true;
     const Json result = ask(arguments, command, fields);
     wants_json(arguments) ? print_json(result) : print(in_words(result));
+    if (everywhere && !result.contains("scope")) {
+      throw base::Failure("--everywhere: the running release does not know it; restart Headgate");
+    }
     return 0;
   };
 }
@@ -38,6 +45,10 @@ std::vector<cli::Option> rule_and_key() {
 cli::Option address_argument() {
   return {"ADDRESS", OptionKind::required, "",
           "An address or a prefix; a bare IPv6 address stands for its /64"};
+}
+
+cli::Option everywhere_option() {
+  return {"--everywhere", OptionKind::flag, "", "On every host that shares the Redis prefix"};
 }
 
 }  // namespace
@@ -70,18 +81,46 @@ cli::Command explain_command() {
 
 cli::Command ban_command() {
   return {"ban",
-          "Drop every packet from an address or prefix, on this host",
+          "Drop every packet from an address or prefix",
           {"headgatectl ban 198.51.100.0/24 --for 10min"},
-          {address_argument(), {"--for", OptionKind::optional, "TIME", "Default: until lifted"}},
+          {address_argument(),
+           {"--for", OptionKind::optional, "TIME", "Default: until lifted"},
+           everywhere_option()},
           question("ban", ban_text)};
 }
 
 cli::Command unban_command() {
   return {"unban",
-          "Lift a ban",
+          "Lift a ban; a global one on every host",
           {"headgatectl unban 198.51.100.0/24"},
           {address_argument()},
           question("unban", unban_text)};
+}
+
+cli::Command exempt_command() {
+  return {"exempt",
+          "Neither limit nor ban an address or prefix, for a time",
+          {"headgatectl exempt 203.0.113.9 --for 2h --everywhere"},
+          {{"ADDRESS", OptionKind::required, "", "An address or a prefix"},
+           {"--for", OptionKind::optional, "TIME", "How long. Required"},
+           everywhere_option()},
+          question("exempt", exempt_text)};
+}
+
+cli::Command unexempt_command() {
+  return {"unexempt",
+          "End a timed exemption; a global one on every host",
+          {"headgatectl unexempt 203.0.113.9"},
+          {{"ADDRESS", OptionKind::required, "", "As it was given to exempt"}},
+          question("unexempt", unexempt_text)};
+}
+
+cli::Command fleet_command() {
+  return {"fleet",
+          "List the live hosts that share this Redis prefix, and mark those with other rules",
+          {"headgatectl fleet"},
+          {},
+          question("fleet", fleet_text)};
 }
 
 cli::Command plan_command() {

@@ -69,6 +69,7 @@ struct Config {
   std::vector<std::string> deny_files;
   std::optional<Redis> redis;
   std::optional<Jwt> jwt;
+  std::string rules_hash;  ///< Of `rules` and `plans`, whatever their layout and comments.
   Plans plans;
   Response response;
   std::vector<Rule> rules;

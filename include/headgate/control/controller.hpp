@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "headgate/control/deny_files.hpp"
 #include "headgate/control/outlets.hpp"
 #include "headgate/control/wire_report.hpp"
 #include "headgate/policy/policy.hpp"
@@ -21,6 +22,7 @@ struct Hooks {
   std::function<void()> blocks_changed = [] {};  ///< After a ban, an unban or a reload.
   std::function<void()> reload_begins = [] {};
   std::function<void()> reload_ends = [] {};  ///< Whether it took effect or not.
+  DenyFiles* deny_files = nullptr;
 };
 
 /// The operator's side of a running appliance: the control socket, metrics and the decision log,

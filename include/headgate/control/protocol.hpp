@@ -31,6 +31,7 @@ class Fields {
 
   [[nodiscard]] std::string text(const std::string& name) const;
   [[nodiscard]] std::optional<std::string> optional_text(const std::string& name) const;
+  [[nodiscard]] bool flag(const std::string& name) const;  ///< False if it is absent.
   [[nodiscard]] std::vector<std::string> texts(const std::string& name) const;
 
  private:

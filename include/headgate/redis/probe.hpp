@@ -21,6 +21,8 @@ struct Demands {
   bool global_bans = false;
 };
 
+Demands demands_of(const config::Config& config);
+
 /// Connects as the sync thread would, and checks that each shard answers, runs the scripts and
 /// takes writes under the prefix. Gives at least one finding, waits about `timeout` for each server
 /// that is silent, does not throw, and does not count as a host of the fleet.

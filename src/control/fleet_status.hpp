@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "headgate/config/config.hpp"
+#include "headgate/control/protocol.hpp"
+#include "headgate/redis/sync.hpp"
+
+namespace headgate::control {
+
+/// Tells the fleet once a second how this host is doing. For one thread.
+class StatusReporter {
+ public:
+  /// `stats` gives the result of that command.
+  void tick(base::Instant now, const config::Config& config, const std::function<Json()>& stats,
+            redis::Sync& sync);
+
+ private:
+  struct Sample {
+    base::Instant time;
+    uint64_t seen = 0;
+    uint64_t refused = 0;
+  };
+  std::optional<Sample> last_;
+};
+
+/// A row for each live host.
+Json run_fleet(const config::Config& config, redis::Sync& sync);
+
+}  // namespace headgate::control
