@@ -36,6 +36,7 @@ bool LogFile::reopen() {
   base::Descriptor file(::open(
       path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0640));
   if (!file) return false;
+  if (was_moved()) unsent_.clear();
   file_ = std::move(file);
   return true;
 }
@@ -49,7 +50,8 @@ bool LogFile::was_moved() const {
 
 size_t LogFile::append(std::string_view lines) {
   if (was_moved()) reopen();
-  const size_t size = !torn_ || write("\n") == 1 ? write(lines) : 0;
+  unsent_.erase(0, write(unsent_));
+  size_t size = unsent_.empty() ? write(lines) : 0;
   const bool failing = size < lines.size();
   if (failing && !failing_) {
     const std::string cause = errno_text();
@@ -57,6 +59,11 @@ size_t LogFile::append(std::string_view lines) {
                   base::printable(path_), cause);
   }
   failing_ = failing;
+  const size_t started = size - (lines.substr(0, size).rfind('\n') + 1);
+  if (started > 0 && !take_back(started)) {
+    unsent_ = lines.substr(size, lines.find('\n', size) + 1 - size);
+    size += unsent_.size();
+  }
   return std::ranges::count(lines.substr(0, size), '\n');
 }
 
@@ -66,9 +73,15 @@ size_t LogFile::write(std::string_view bytes) {
     const ssize_t size = ::write(file_.get(), bytes.data() + done, bytes.size() - done);
     if (size <= 0) break;
     done += size;
-    torn_ = bytes[done - 1] != '\n';
   }
   return done;
+}
+
+/// False for a pipe, which cannot.
+bool LogFile::take_back(size_t bytes) {
+  const off_t end = ::lseek(file_.get(), 0, SEEK_END);
+  return end >= static_cast<off_t>(bytes) &&
+         ::ftruncate(file_.get(), end - static_cast<off_t>(bytes)) == 0;
 }
 
 DecisionLog::DecisionLog(Source source) : source_(std::move(source)), thread_([this] { work(); }) {

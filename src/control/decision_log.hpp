@@ -23,16 +23,18 @@ class LogFile {
 
   /// Keeps the old file if the path cannot be opened.
   bool reopen();
-  /// Goes to whatever file the path names now. Returns how many lines were written whole.
+  /// Goes to whatever file the path names now. Returns how many lines it took; the others are lost.
+  /// The file never keeps a part of a line.
   size_t append(std::string_view lines);
 
  private:
   [[nodiscard]] bool was_moved() const;
   size_t write(std::string_view bytes);
+  bool take_back(size_t bytes);
 
   std::string path_;
   base::Descriptor file_;
-  bool torn_ = false;  ///< The last write stopped inside a line.
+  std::string unsent_;  // The rest of a line that a pipe took only the start of.
   bool failing_ = false;
 };
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "errno_text.hpp"
 #include "headgate/base/error.hpp"
@@ -29,9 +30,11 @@ bool may_try_again() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
-Server::Server(const char* thread_name, Responder responder, base::Duration patience)
+Server::Server(const char* thread_name, Responder responder, base::Duration patience,
+               SlowLane slow_lane)
     : responder_(std::move(responder)),
       patience_(patience),
+      slow_lane_(std::move(slow_lane)),
       wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) throw base::Failure("eventfd: " + errno_text() + "; raise the limit on open files");
   thread_ = std::thread([this] { serve(); });
@@ -45,14 +48,14 @@ Server::~Server() {
 }
 
 void Server::listen(std::shared_ptr<Listener> listener) {
-  const std::lock_guard lock(listener_mutex_);
+  const std::lock_guard lock(mutex_);
   listener_ = std::move(listener);
   ::eventfd_write(wake_.get(), 1);
 }
 
 void Server::serve() {
   while (!stopping_) {
-    std::unique_lock lock(listener_mutex_);
+    std::unique_lock lock(mutex_);
     const std::shared_ptr<Listener> listener = listener_;
     lock.unlock();
 
@@ -70,6 +73,7 @@ void Server::serve() {
     }
     std::erase_if(clients_, [](const Client& client) { return !client.socket; });
     if (entries[listener_entry].revents != 0) admit(*listener);
+    answer_adopted();
   }
 }
 
@@ -104,14 +108,44 @@ void Server::admit(const Listener& listener) {
   clients_.push_back({std::move(socket), std::chrono::steady_clock::now() + patience_});
 }
 
+void Server::adopt(Client client) {
+  const std::lock_guard lock(mutex_);
+  if (adopted_.size() == max_clients) adopted_.pop_front();
+  adopted_.push_back(std::move(client));
+  ::eventfd_write(wake_.get(), 1);
+}
+
+// One in a turn, so that each has its reply before the next one's work starts.
+void Server::answer_adopted() {
+  std::unique_lock lock(mutex_);
+  if (adopted_.empty()) return;
+  Client client = std::move(adopted_.front());
+  adopted_.pop_front();
+  if (!adopted_.empty()) ::eventfd_write(wake_.get(), 1);
+  lock.unlock();
+
+  respond(client);
+  if (client.reply && !send(client)) return;
+  if (clients_.size() == max_clients) clients_.pop_front();
+  clients_.push_back(std::move(client));
+}
+
 bool Server::receive(Client& client) {
   std::array<char, 16 << 10> chunk;
   const ssize_t size = ::recv(client.socket.get(), chunk.data(), chunk.size(), 0);
   if (size <= 0) return size < 0 && may_try_again();
   client.received.append(chunk.data(), size);
+  if (slow_lane_.takes && slow_lane_.takes(client.received)) {
+    slow_lane_.server->adopt(std::exchange(client, {}));
+    return false;
+  }
+  respond(client);
+  return true;
+}
+
+void Server::respond(Client& client) {
   client.reply = responder_(client.received, user_behind(client.socket.get()));
   if (client.reply) client.deadline = std::chrono::steady_clock::now() + patience_;
-  return true;
 }
 
 bool Server::send(Client& client) {

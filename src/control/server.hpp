@@ -26,14 +26,21 @@ namespace headgate::control {
 class Server {
  public:
   static constexpr size_t max_clients = 64;
+  static constexpr std::chrono::seconds default_patience{5};
 
   /// The reply to what has come so far, or none to wait for more, which it must not do without
   /// bound. `caller` is the user at the other end of a unix socket.
   using Responder = std::function<std::optional<std::string>(std::string_view, uid_t caller)>;
 
+  /// Another server, for the requests that would keep this one's other clients waiting.
+  struct SlowLane {
+    std::function<bool(std::string_view)> takes;  ///< Is shown what has come so far.
+    Server* server;                               ///< Must outlive this one.
+  };
+
   /// A client has `patience` to send its request, and as long again to take the reply.
-  Server(const char* thread_name, Responder responder,
-         base::Duration patience = std::chrono::seconds(5));
+  Server(const char* thread_name, Responder responder, base::Duration patience = default_patience,
+         SlowLane slow_lane = {});
   ~Server();
 
   /// Takes the place of the last listener; null stops listening. Any thread may call it, and so may
@@ -52,15 +59,20 @@ class Server {
   void serve();
   std::vector<pollfd> wait(const Listener* listener);
   void admit(const Listener& listener);
+  void adopt(Client client);
+  void answer_adopted();
   bool receive(Client& client);
+  void respond(Client& client);
   static bool send(Client& client);
 
   const Responder responder_;
   const base::Duration patience_;
+  const SlowLane slow_lane_;
   base::Descriptor wake_;
   std::atomic<bool> stopping_{false};
-  std::mutex listener_mutex_;
+  std::mutex mutex_;  // Guards the next two.
   std::shared_ptr<Listener> listener_;
+  std::deque<Client> adopted_;
   std::deque<Client> clients_;  // Oldest first.
   std::thread thread_;
 };

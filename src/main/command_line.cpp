@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <exception>
 #include <iostream>
+#include <new>
 
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
@@ -79,6 +80,14 @@ std::string command_names(const Command& command) {
   throw base::BadInput(base::printable(cause) + "; see '" + choice.path + " --help'");
 }
 
+/// What `new` throws in these programs, so that every message built from it names the cause.
+struct OutOfMemory : std::bad_alloc {
+  [[nodiscard]] const char* what() const noexcept override {
+    return "out of memory; raise this process's limit (ulimit -v, or systemd's MemoryMax), or give "
+           "it a smaller file";
+  }
+};
+
 int parse_and_run(const Command& program, int argc, const char* const* argv) {
   CLI::App app(program.summary, program.name);
   app.set_version_flag("--version", program.name + " " HEADGATE_VERSION, "Print the version");
@@ -98,6 +107,7 @@ int parse_and_run(const Command& program, int argc, const char* const* argv) {
 }  // namespace
 
 int execute(const Command& program, int argc, const char* const* argv) {
+  std::set_new_handler([] { throw OutOfMemory(); });
   const auto report = [&](const std::exception& error, int status) {
     std::fflush(stdout);
     std::cerr << program.name << ": " << error.what() << '\n';

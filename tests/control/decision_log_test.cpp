@@ -1,9 +1,11 @@
 #include "control/decision_log.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <atomic>
+#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "headgate/control/protocol.hpp"
@@ -38,16 +40,39 @@ TEST(LogFile, FollowsItsPathWhenMovedRemovedOrTruncated) {
   EXPECT_EQ(read_file(path), "4\n");
 }
 
-TEST(LogFile, StalledReaderCostsRecordsAndSpoilsOnlyOneLine) {
+TEST(LogFile, StalledReaderCostsRecordsAndSpoilsNoLine) {
   const TemporaryFolder folder;
   ASSERT_EQ(::mkfifo((folder / "pipe").c_str(), 0600), 0);
   const base::Descriptor reader(::open((folder / "pipe").c_str(), O_RDONLY | O_NONBLOCK));
+  const int capacity = ::fcntl(reader.get(), F_GETPIPE_SZ);
+  const auto drain = [&] {
+    std::string bytes(capacity, '\0');
+    return bytes.substr(0, ::read(reader.get(), bytes.data(), bytes.size()));
+  };
   LogFile file(folder / "pipe");
-  std::string bytes(4 << 20, 'x');
-  EXPECT_EQ(file.append("whole\n" + bytes + "\n"), 1);
-  ASSERT_GT(::read(reader.get(), bytes.data(), bytes.size()), 0);
+  const std::string taken = "whole\n" + std::string(capacity, 'x') + '\n';
+  EXPECT_EQ(file.append(taken + "lost\n"), 2);
+  EXPECT_EQ(file.append("lost too\n"), 0);
+  const std::string start = drain();
   EXPECT_EQ(file.append("next\n"), 1);
-  EXPECT_EQ(bytes.substr(0, ::read(reader.get(), bytes.data(), bytes.size())), "\nnext\n");
+  EXPECT_TRUE(start + drain() == taken + "next\n");
+}
+
+TEST(LogFile, FullDiskKeepsWholeLinesOnly) {
+  const TemporaryFolder folder;
+  LogFile file(folder / "log");
+  rlimit usual{};
+  ::getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit full{10, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ::setrlimit(RLIMIT_FSIZE, &full);
+  const size_t written = file.append("first\nsecond\n") + file.append("third line\n");
+  ::setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_EQ(written, 1);
+  EXPECT_EQ(read_file(folder / "log"), "first\n");
+  file.append("fourth\n");
+  EXPECT_EQ(read_file(folder / "log"), "first\nfourth\n");
 }
 
 TEST(LogFile, PathThatCannotBeWrittenIsNamed) {

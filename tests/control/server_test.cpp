@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "control/unix_address.hpp"
@@ -51,6 +52,31 @@ TEST_F(Socket, IsForOwnerAndGroupWhateverTheUmask) {
     EXPECT_EQ(std::filesystem::status(folder / "made/for/it.sock").permissions(),
               std::filesystem::perms(0660));
   }
+}
+
+TEST_F(Socket, ASlowRequestKeepsNoOtherWaiting) {
+  std::promise<void> begun;
+  std::promise<void> may_end;
+  const auto respond = [&](std::string_view received, uid_t) {
+    return answer(received, [&](const std::string& command, const Fields&) {
+      if (command == "slow") {
+        begun.set_value();
+        may_end.get_future().wait();
+      }
+      return Json{{"did", command}};
+    });
+  };
+  Server slow_lane("slow", respond);
+  Server front("front", respond, Server::default_patience,
+               {[](std::string_view received) { return received.find("slow") != received.npos; },
+                &slow_lane});
+  front.listen(std::make_shared<Listener>(path));
+
+  std::future<Json> slow = std::async(std::launch::async, [&] { return ask("slow"); });
+  begun.get_future().wait();
+  EXPECT_EQ(ask("quick").at("did"), "quick");
+  may_end.set_value();
+  EXPECT_EQ(slow.get().at("did"), "slow");
 }
 
 TEST_F(Socket, StaleOneIsReplaced) {
