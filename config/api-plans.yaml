@@ -36,8 +36,9 @@ rules:
     limit: 25/day
     scope: exact
 
-  # Only failed attempts count.
+  # Only failed attempts count. Each is reserved first, so parallel guesses get no further.
   - name: bad-logins
     match: {route: /login}
     charge_on_status: [401, 403]
+    reserve: true
     limit: 5/15min

@@ -18,6 +18,8 @@ enum class Event : uint8_t {
   plan_evicted,
   waits_full,
   ticket_full,
+  cost_header_missing,
+  cost_header_invalid,
   strike_lost,
   refusal_not_logged,
   count_,
@@ -28,7 +30,7 @@ using Events = base::Counters<Event>;
 constexpr std::array<std::string_view, Events::size> event_names{
     "missing_key_refused", "blocked_behind_proxy", "plan_lookup", "plan_lookup_over_budget",
     "plan_lookup_failed",  "plan_evicted",         "waits_full",  "ticket_full",
-    "strike_lost",         "refusal_not_logged",
+    "cost_header_missing", "cost_header_invalid",  "strike_lost", "refusal_not_logged",
 };
 
 }  // namespace headgate::policy

@@ -4,10 +4,9 @@
 
 namespace headgate::policy {
 
-Edition::Edition(config::Config config, const Policy::Options& options, limit::Host& buckets,
-                 const Rulebook* earlier)
-    : book(std::move(config), options, buckets, earlier) {
-  for (unsigned desk = 0; desk < options.workers; ++desk) desks.emplace_back(book);
+Edition::Edition(config::Config config, Host& host, const Rulebook* earlier)
+    : book(std::move(config), host.options, host.buckets, host.settlements, earlier) {
+  for (unsigned worker = 0; worker < host.options.workers; ++worker) scratch.emplace_back(book);
 }
 
 Host::Host(config::Config config, const Policy::Options& given)
@@ -17,17 +16,18 @@ Host::Host(config::Config config, const Policy::Options& given)
   if (const auto& redis = config.redis) {
     buckets.fleet().configure({redis->sync, redis->timeout, redis->on_failure});
   }
-  editions.push_back(std::make_shared<Edition>(std::move(config), options, buckets, nullptr));
+  editions.push_back(std::make_shared<Edition>(std::move(config), *this, nullptr));
   published = editions.back().get();
   for (unsigned index = 0; index < options.workers; ++index) {
-    workers.push_back(std::make_unique<Worker>(*this, index));
-    plan_exchange.add_worker(workers.back()->plan_cache(), workers.back()->doorbell());
+    WorkerChannel& channel = channels.emplace_back(book().config->tables.keys, index);
+    plan_exchange.add_worker(channel.plans, channel.doorbell);
+    deciders.emplace_back(*this, index);
   }
 }
 
 void Host::notify_workers() {
   ++notices;
-  for (const auto& worker : workers) worker->doorbell().ring();
+  for (WorkerChannel& channel : channels) channel.doorbell.ring();
 }
 
 std::shared_ptr<const Rulebook> Host::share_book() {
@@ -37,15 +37,16 @@ std::shared_ptr<const Rulebook> Host::share_book() {
 
 void Host::free_unread_editions() {
   uint64_t oldest = book().generation;
-  for (const auto& worker : workers) oldest = std::min(oldest, worker->generation_in_use());
+  for (const WorkerChannel& channel : channels)
+    oldest = std::min(oldest, channel.generation_in_use.load(std::memory_order_acquire));
   while (editions.front()->book.generation < oldest) editions.pop_front();
 }
 
-std::vector<Ban> Host::take_strikes(Journal& journal, base::Now now) {
+std::vector<Ban> Host::take_strikes(Telemetry& telemetry, base::Now now) {
   std::vector<Ban> earned;
   Strike strike;
   // A flood refills the ring as fast as it is emptied, so take only what is there now.
-  for (size_t left = journal.strikes.size(); left > 0 && journal.strikes.pop(strike); --left) {
+  for (size_t left = telemetry.strikes.size(); left > 0 && telemetry.strikes.pop(strike); --left) {
     const auto rule = book().banning_rules.find(strike.rule_id);
     if (rule == book().banning_rules.end()) continue;
     const base::Now when{strike.time, now.unix_offset};

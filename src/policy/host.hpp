@@ -6,22 +6,34 @@
 #include <mutex>
 #include <vector>
 
+#include "evaluation.hpp"
+#include "headgate/base/doorbell.hpp"
 #include "headgate/limit/host.hpp"
 #include "headgate/policy/policy.hpp"
 #include "plan_exchange.hpp"
 #include "rulebook.hpp"
-#include "top_clients.hpp"
-#include "worker.hpp"
+#include "settlement.hpp"
+#include "telemetry.hpp"
+#include "top_talkers.hpp"
 
 namespace headgate::policy {
 
 /// A rulebook with the scratch space that it takes, all made before any worker sees it.
 struct Edition {
-  Edition(config::Config config, const Policy::Options& options, limit::Host& buckets,
-          const Rulebook* earlier);
+  Edition(config::Config config, Host& host, const Rulebook* earlier);
 
   Rulebook book;
-  std::deque<Desk> desks;  ///< One for each worker.
+  std::deque<Scratch> scratch;  ///< One for each worker.
+};
+
+/// What one worker shares with other threads. Neither side takes a lock for it.
+struct alignas(64) WorkerChannel {
+  WorkerChannel(size_t keys, unsigned worker) : plans(keys, worker, telemetry.events) {}
+
+  Telemetry telemetry;
+  PlanCache plans;
+  base::Doorbell doorbell;
+  std::atomic<uint64_t> generation_in_use{0};  ///< It will never again read an older rulebook.
 };
 
 /// What a Policy holds.
@@ -36,12 +48,14 @@ struct Host {
   // These need the mutex.
   [[nodiscard]] const Rulebook& book() const { return editions.back()->book; }
   void free_unread_editions();
-  std::vector<Ban> take_strikes(Journal& journal, base::Now now);  ///< Gives the bans earned.
+  std::vector<Ban> take_strikes(Telemetry& telemetry, base::Now now);  ///< Gives the bans earned.
 
   const Policy::Options options;
   limit::Host buckets;
   AccessList access;
-  std::vector<std::unique_ptr<Worker>> workers;
+  Settlements settlements;
+  std::deque<WorkerChannel> channels;
+  std::deque<Decider> deciders;
   PlanExchange plan_exchange;
 
   std::mutex reload_mutex;
@@ -53,7 +67,7 @@ struct Host {
   // The mutex guards the rest.
   alignas(64) std::mutex mutex;
   std::deque<std::shared_ptr<Edition>> editions;  ///< The one in force is last.
-  TopClients top;
+  TopTalkers top;
   base::Now last_maintained;
 };
 

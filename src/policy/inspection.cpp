@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <set>
 
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
@@ -18,7 +18,7 @@ using RuleFinding = Explanation::Rule;
 
 /// One way to read what an operator typed.
 struct Meaning {
-  const KeyReader* reader;
+  Hit::Basis basis;
   TypedKey key;
 };
 
@@ -30,8 +30,8 @@ const CompiledRule& rule_named(const Rulebook& book, std::string_view name) {
 
 std::vector<Meaning> meanings_of(const CompiledRule& rule, std::string_view text) {
   std::vector<Meaning> meanings;
-  for (const KeyReader* reader : {&rule.key, &rule.address_key}) {
-    if (auto key = reader->parse(text)) meanings.push_back({reader, std::move(*key)});
+  for (const Hit::Basis basis : {Hit::Basis::key, Hit::Basis::address}) {
+    if (auto key = rule.reader(basis).parse(text)) meanings.push_back({basis, std::move(*key)});
   }
   if (meanings.empty()) {
     throw base::BadInput("rule \"" + base::printable(rule.settings.name) + "\" counts by " +
@@ -51,15 +51,26 @@ std::optional<uint16_t> plan_in_store(const Rulebook& book, std::string_view api
   return name ? book.plans.by_tag(plan_tag(*name)) : std::nullopt;
 }
 
-KeyState state_of(const Host& host, const Rulebook& book, const CompiledRule& rule,
-                  const Meaning& meaning, uint16_t plan, base::Now now) {
-  KeyState state{.rule = rule.settings.name, .key = meaning.reader->describe(meaning.key)};
-  const auto& limits = rule.by_plan ? book.config->plans.limits[plan].limits : rule.settings.limits;
-  if (!limits.empty()) state.limit = limits[0].rate;
-  if (rule.by_plan) state.plan = book.config->plans.limits[plan].name;
-  if (const limit::Quota* quota = rule.allowances[plan].quota) {
-    const limit::Standing standing = host.buckets.standing(
-        *quota, meaning.reader->hash(meaning.key) ^ rule.salts[meaning.reader != &rule.key], now);
+uint64_t hash_of(const CompiledRule& rule, const Meaning& meaning) {
+  return rule.reader(meaning.basis).hash(meaning.key) ^ rule.salt(meaning.basis);
+}
+
+/// Under the limit with the longest wait, or else the least left.
+KeyState state_of(const Host& host, const Allowance& allowance, const Meaning& meaning,
+                  base::Now now) {
+  const CompiledRule& rule = *allowance.rule;
+  KeyState state{.rule = rule.settings.name,
+                 .key = rule.reader(meaning.basis).describe(meaning.key)};
+  if (allowance.plan != nullptr) state.plan = allowance.plan->name;
+  const auto& limits = allowance.plan != nullptr ? allowance.plan->limits : rule.settings.limits;
+  for (size_t at = 0; at < limits.size(); ++at) {
+    const CompiledLimit& limit = allowance.limits[at];
+    const limit::Standing standing =
+        host.buckets.standing(*limit.quota, hash_of(rule, meaning) ^ limit.salt, now);
+    if (state.limit && std::pair(standing.wait, state.remaining) <=
+                           std::pair(state.retry_after, standing.remaining))
+      continue;
+    state.limit = limits[at].rate;
     state.remaining = standing.remaining;
     state.reset = standing.reset;
     state.retry_after = standing.wait;
@@ -67,30 +78,47 @@ KeyState state_of(const Host& host, const Rulebook& book, const CompiledRule& ru
   return state;
 }
 
-RuleFinding finding_of(const Host& host, const Rulebook& book, Selector& selector,
-                       const Subject& subject, uint32_t index, base::Now now,
-                       const PlanSource& plans) {
-  const CompiledRule& rule = book.rules[index];
-  Hit hit{};
-  selector.read_key(index, subject, hit);
-  if (hit.basis == Hit::Basis::plan_unknown) {
-    const std::string_view api_key = rule.key.plan_key(subject, 0);
-    selector.assign_plan(plan_in_store(book, api_key, plans), subject.client, hit);
+/// The hits of one rule, each with its plan.
+std::vector<Hit> hits_of(const Rulebook& book, HitFinder& finder, const Request& request,
+                         const CompiledRule& rule, const PlanSource& plans) {
+  const Subject& subject = finder.reader().read(request);
+  const Prepared prepared{.client = subject.client, .behind_proxy = subject.behind_proxy};
+  std::vector<Hit> hits(KeyReader::max_keys);
+  HitFinder::Found found;
+  finder.add(rule, request, subject, hits, found);
+  hits.resize(found.count);
+  for (Hit& hit : hits) {
+    if (hit.basis != Hit::Basis::plan_unknown) continue;
+    const std::string_view api_key = finder.plan_key_of(request, prepared.client, hit);
+    finder.assign_plan(plan_in_store(book, api_key, plans), prepared.client, hit);
   }
-  RuleFinding finding{.dry_run = rule.settings.dry_run,
+  hits.resize(finder.finish(request, prepared, hits).size());
+  return hits;
+}
+
+RuleFinding explain_hit(const Host& host, const Subject& subject, const Hit& hit, base::Now now) {
+  const CompiledRule& rule = *hit.allowance->rule;
+  RuleFinding finding{.dry_run = hit.allowance->dry_run,
                       .by_address = hit.basis == Hit::Basis::address,
                       .state = {.rule = rule.settings.name}};
-  if (hit.basis == Hit::Basis::skipped || hit.basis == Hit::Basis::missing) {
-    finding.outcome = hit.basis == Hit::Basis::skipped ? RuleFinding::Outcome::skipped_missing_key
-                                                       : RuleFinding::Outcome::refuses_missing_key;
+  if (hit.basis == Hit::Basis::missing) {
+    finding.outcome = RuleFinding::Outcome::refuses_missing_key;
     return finding;
   }
-  const KeyReader& reader = rule.reader(hit.basis);
-  const Meaning meaning{&reader, reader.copy(subject, 0)};
-  finding.state = state_of(host, book, rule, meaning, hit.plan, now);
+  const Meaning meaning{hit.basis, rule.reader(hit.basis).copy(subject, hit.variant)};
+  finding.state = state_of(host, *hit.allowance, meaning, now);
   if (!finding.state.limit) finding.outcome = RuleFinding::Outcome::unlimited;
   if (finding.state.retry_after > base::Duration{}) finding.outcome = RuleFinding::Outcome::refuses;
   return finding;
+}
+
+/// Zero, and the variants of all the rule's limits.
+std::set<uint32_t> variants_of(const CompiledRule& rule) {
+  std::set<uint32_t> variants{0};
+  for (const Allowance& allowance : rule.allowances) {
+    for (const CompiledLimit& limit : allowance.limits) variants.insert(limit.quota->spec.variant);
+  }
+  return variants;
 }
 
 }  // namespace
@@ -108,13 +136,13 @@ KeyState Policy::show(std::string_view rule_name, std::string_view key, base::No
   std::vector<KeyState> states;
   for (const Meaning& meaning : meanings_of(rule, key)) {
     std::optional<uint16_t> plan;
-    if (rule.by_plan && meaning.reader == &rule.key) {
+    if (rule.by_plan && meaning.basis == Hit::Basis::key) {
       const std::string api_key = rule.key.plan_key(meaning.key);
       plan = book->plans.in_file(book->plans.id_of(api_key));
       if (!plan) plan = plan_in_store(*book, api_key, plans);
     }
     const uint16_t index = rule.by_plan ? plan.value_or(book->plans.keyless_plan()) : 0;
-    states.push_back(state_of(*host_, *book, rule, meaning, index, now));
+    states.push_back(state_of(*host_, rule.allowances[index], meaning, now));
   }
   // Of two meanings, the one that is in use is meant, and else the address.
   return states.front().reset > states.back().reset ? states.front() : states.back();
@@ -124,8 +152,8 @@ void Policy::clear(std::string_view rule, std::string_view key, base::Now /*now*
   const std::shared_ptr<const Rulebook> book = host_->share_book();
   const CompiledRule& named = rule_named(*book, rule);
   for (const Meaning& meaning : meanings_of(named, key)) {
-    host_->buckets.clear(meaning.reader->hash(meaning.key) ^
-                         named.salts[meaning.reader != &named.key]);
+    for (const uint32_t variant : variants_of(named))
+      host_->buckets.clear(limit::variant_hash(hash_of(named, meaning), variant));
   }
   host_->notify_workers();
 }
@@ -134,23 +162,24 @@ std::vector<limit::Name> Policy::shared_names(std::string_view rule_name,
                                               std::string_view key) const {
   const std::shared_ptr<const Rulebook> book = host_->share_book();
   const CompiledRule& rule = rule_named(*book, rule_name);
-  const bool is_shared =
-      std::any_of(rule.allowances.begin(), rule.allowances.end(), [](const Allowance& one) {
-        return one.quota != nullptr && one.quota->spec.scope != base::Scope::local;
-      });
+  const std::vector<Meaning> meanings = meanings_of(rule, key);
   std::vector<limit::Name> names;
-  for (const Meaning& meaning : meanings_of(rule, key)) {
-    if (is_shared)
-      names.push_back(meaning.reader->name(meaning.key, rule.seeds[meaning.reader != &rule.key]));
+  if (!book->has_store || config::scope_in_effect(rule.settings) == base::Scope::local)
+    return names;
+  for (const Meaning& meaning : meanings) {
+    const limit::Name name =
+        rule.reader(meaning.basis).name(meaning.key, rule.name_seed(meaning.basis));
+    for (const uint32_t variant : variants_of(rule))
+      names.push_back(limit::variant_name(name, variant));
   }
   return names;
 }
 
 Explanation Policy::explain(const Request& request, base::Now now, const PlanSource& plans) const {
   const std::shared_ptr<const Rulebook> book = host_->share_book();
-  Selector selector(*book);
+  HitFinder finder(*book);
   Explanation explanation;
-  const Subject& subject = selector.reader.read(request);
+  const Subject& subject = finder.reader().read(request);
   explanation.client = subject.client.without_nat64();
   explanation.path = subject.path;
   explanation.exempt = host_->access.is_exempt(subject.client, now.mono);
@@ -161,14 +190,24 @@ Explanation Policy::explain(const Request& request, base::Now now, const PlanSou
   if (explanation.block != Block::none) explanation.verdict = Verdict::refuse;
   if (explanation.exempt) return explanation;
 
-  for (const auto& [index, is_applied] : selector.reader.match_with_excepted(subject)) {
-    const config::Rule& rule = book->rules[index].settings;
-    const RuleFinding& finding = explanation.rules.emplace_back(
-        is_applied ? finding_of(*host_, *book, selector, subject, index, now, plans)
-                   : RuleFinding{RuleFinding::Outcome::excepted, rule.dry_run, false, {rule.name}});
-    const bool refuses = finding.outcome == RuleFinding::Outcome::refuses ||
-                         finding.outcome == RuleFinding::Outcome::refuses_missing_key;
-    if (refuses && !rule.dry_run) explanation.verdict = Verdict::refuse;
+  using Outcome = RuleFinding::Outcome;
+  for (const auto& [index, is_applied] : finder.reader().match_with_excepted(subject)) {
+    const CompiledRule& rule = book->rules[index];
+    const std::vector<Hit> hits =
+        is_applied ? hits_of(*book, finder, request, rule, plans) : std::vector<Hit>{};
+    if (hits.empty()) {
+      explanation.rules.push_back({is_applied ? Outcome::skipped_missing_key : Outcome::excepted,
+                                   rule.settings.dry_run,
+                                   false,
+                                   {rule.settings.name}});
+    }
+    for (const Hit& hit : hits) {
+      const RuleFinding& finding =
+          explanation.rules.emplace_back(explain_hit(*host_, subject, hit, now));
+      const bool refuses =
+          finding.outcome == Outcome::refuses || finding.outcome == Outcome::refuses_missing_key;
+      if (refuses && !finding.dry_run) explanation.verdict = Verdict::refuse;
+    }
   }
   return explanation;
 }

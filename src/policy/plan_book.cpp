@@ -22,33 +22,29 @@ double per_second(const config::Plan& plan) {
 }  // namespace
 
 PlanTag plan_tag(std::string_view name) {
-  return static_cast<PlanTag>(base::Hasher(0).text(name)) | 1;
+  static const base::Hasher hasher(0);
+  return static_cast<PlanTag>(hasher.text(name)) | 1;
 }
 
 PlanBook::PlanBook(const config::Config& config, const base::Hasher& hasher)
     : hasher_(hasher),
+      keys_(config.plans.keys.size()),
+      names_(config.plans.limits.size()),
+      tags_(config.plans.limits.size()),
+      has_keys_(!config.plans.keys.empty()),
       unknown_by_key_(config.plans.count_unknown_by == config::Plans::CountUnknownBy::key) {
   const config::Plans& plans = config.plans;
   for (size_t index = 0; index < plans.limits.size(); ++index) {
     const config::Plan& plan = plans.limits[index];
-    if (!tags_.emplace(plan_tag(plan.name), index).second) {
+    if (!tags_.add(plan_tag(plan.name), index)) {
       throw base::BadInput(config.file + ": plans.limits." + base::printable(plan.name) +
                            ": its name hashes like another plan's; rename it");
     }
+    names_.add(hasher_.text(plan.name), index);
     if (per_second(plan) < per_second(plans.limits[slowest_])) slowest_ = index;
   }
-  for (const auto& [key, plan] : plans.keys) keys_[id_of(key)] = tags_.at(plan_tag(plan));
+  for (const auto& [key, plan] : plans.keys) keys_.add(id_of(key), *tags_.find(plan_tag(plan)));
   if (plans.default_plan) default_ = by_tag(plan_tag(*plans.default_plan));
-}
-
-std::optional<uint16_t> PlanBook::in_file(uint64_t key_id) const {
-  const auto found = keys_.find(key_id);
-  return found == keys_.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::optional<uint16_t> PlanBook::by_tag(PlanTag tag) const {
-  const auto found = tags_.find(tag);
-  return found == tags_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace headgate::policy

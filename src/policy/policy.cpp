@@ -13,12 +13,36 @@ namespace {
 
 RuleStats stats_of(const CompiledRule& rule, unsigned workers) {
   RuleStats stats{rule.settings.name, rule.settings.count, rule.settings.dry_run};
-  for (const RuleCounters& counters : std::span(rule.counters.get(), workers)) {
-    stats.refused += counters.refused.get();
-    stats.delayed += counters.delayed.get();
-    stats.matched += counters.matched.get();
+  for (const auto& [plan, of_workers] : rule.counters) {
+    PlanStats sum{plan};
+    for (const RuleCounters& counters : std::span(of_workers.get(), workers)) {
+      stats.dry_run_refused += counters.dry_run_refused.get();
+      sum.refused += counters.refused.get();
+      sum.delayed += counters.delayed.get();
+      sum.matched += counters.matched.get();
+    }
+    stats.refused += sum.refused;
+    stats.delayed += sum.delayed;
+    stats.matched += sum.matched;
+    if (!plan.empty()) stats.plans.push_back(std::move(sum));
   }
   return stats;
+}
+
+RequestTotals totals_of(const Telemetry& telemetry) {
+  const auto count = [&](Verdict verdict) {
+    return telemetry.requests[static_cast<size_t>(verdict)].get();
+  };
+  RequestTotals totals{0, count(Verdict::allow), count(Verdict::delay), count(Verdict::refuse)};
+  totals.seen = totals.allowed + totals.delayed + totals.refused;
+  return totals;
+}
+
+/// A flood refills a ring as fast as it is emptied, so this takes only what is there now.
+template <class Sample>
+void take_samples(base::Ring<Sample>& ring, TopTalkers& top) {
+  Sample sample;
+  for (size_t left = ring.size(); left > 0 && ring.pop(sample); --left) top.add(sample);
 }
 
 }  // namespace
@@ -28,7 +52,7 @@ Policy::Policy(config::Config config, const Options& options)
 
 Policy::~Policy() = default;
 
-Decider& Policy::decider(unsigned worker) { return *host_->workers.at(worker); }
+Decider& Policy::decider(unsigned worker) { return host_->deciders.at(worker); }
 PlanLookups& Policy::plan_lookups() { return host_->plan_exchange; }
 AccessList& Policy::access() const { return host_->access; }
 limit::Fleet& Policy::fleet() { return host_->buckets.fleet(); }
@@ -41,8 +65,7 @@ void Policy::reload(config::Config config) {
     throw base::BadInput(config.file + ": " + *setting +
                          ": a change needs a restart; undo it to reload the rest");
   }
-  auto edition =
-      std::make_shared<Edition>(std::move(config), host_->options, host_->buckets, &running);
+  auto edition = std::make_shared<Edition>(std::move(config), *host_, &running);
   host_->access.configure(*edition->book.config);
 
   const std::lock_guard lock(host_->mutex);
@@ -63,13 +86,10 @@ std::vector<Ban> Policy::maintain(base::Now now) {
   host_->access.expire(now.mono);
   host_->top.advance(now.mono);
   std::vector<Ban> earned;
-  for (const auto& worker : host_->workers) {
-    Journal& journal = worker->journal();
-    for (Ban& ban : host_->take_strikes(journal, now)) earned.push_back(std::move(ban));
-    ClientSample sample;
-    for (size_t left = journal.clients.size(); left > 0 && journal.clients.pop(sample); --left) {
-      host_->top.add(sample);
-    }
+  for (WorkerChannel& channel : host_->channels) {
+    for (Ban& ban : host_->take_strikes(channel.telemetry, now)) earned.push_back(std::move(ban));
+    take_samples(channel.telemetry.clients, host_->top);
+    take_samples(channel.telemetry.keys, host_->top);
   }
   host_->last_maintained = now;
   return earned;
@@ -79,16 +99,16 @@ Stats Policy::stats() const {
   const std::lock_guard lock(host_->mutex);
   Stats stats;
   for (const std::string_view name : event_names) stats.events.push_back({name});
-  for (const auto& worker : host_->workers) {
-    const Journal& journal = worker->journal();
-    stats.requests.allowed += journal.requests[static_cast<size_t>(Verdict::allow)].get();
-    stats.requests.delayed += journal.requests[static_cast<size_t>(Verdict::delay)].get();
-    stats.requests.refused += journal.requests[static_cast<size_t>(Verdict::refuse)].get();
+  for (const WorkerChannel& channel : host_->channels) {
+    const RequestTotals& own = stats.requests_by_worker.emplace_back(totals_of(channel.telemetry));
+    stats.requests.seen += own.seen;
+    stats.requests.allowed += own.allowed;
+    stats.requests.delayed += own.delayed;
+    stats.requests.refused += own.refused;
     for (size_t event = 0; event < Events::size; ++event) {
-      stats.events[event].value += journal.events[static_cast<Event>(event)].get();
+      stats.events[event].value += channel.telemetry.events[static_cast<Event>(event)].get();
     }
   }
-  stats.requests.seen = stats.requests.allowed + stats.requests.delayed + stats.requests.refused;
   for (const CompiledRule& rule : host_->book().rules) {
     stats.rules.push_back(stats_of(rule, host_->options.workers));
   }
@@ -114,12 +134,19 @@ Stats Policy::stats() const {
 
 Top Policy::top(size_t count) const {
   const std::lock_guard lock(host_->mutex);
-  return host_->top.top(count);
+  Top top = host_->top.top_clients(count);
+  for (const CompiledRule& rule : host_->book().rules) {
+    TopKeys keys = host_->top.top_keys(rule.id, count);
+    keys.rule = rule.settings.name;
+    if (!keys.heaviest.empty()) top.rules.push_back(std::move(keys));
+  }
+  return top;
 }
 
 bool Policy::next_refusal(StoredRecord& record) {
-  return std::any_of(host_->workers.begin(), host_->workers.end(),
-                     [&](const auto& worker) { return worker->journal().refusals.pop(record); });
+  return std::ranges::any_of(host_->channels, [&](WorkerChannel& channel) {
+    return channel.telemetry.refusals.pop(record);
+  });
 }
 
 }  // namespace headgate::policy

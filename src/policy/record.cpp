@@ -92,10 +92,10 @@ std::string_view name(Verdict verdict) {
 }
 
 void append_json_line(const Record& record, std::string& out) {
-  constexpr size_t most_besides_text = 256;
+  constexpr size_t most_besides_text = 320;
   const size_t start = out.size();
-  const size_t text_size =
-      record.method.size() + record.host.size() + record.target.size() + record.rule.size();
+  const size_t text_size = record.method.size() + record.host.size() + record.target.size() +
+                           record.rule.size() + record.key.size() + record.plan.size();
   out.resize(start + most_besides_text + 6 * text_size);
 
   char* at = &out[start];
@@ -107,22 +107,25 @@ void append_json_line(const Record& record, std::string& out) {
   at = put_json_text(put_text(at, R"(","method":")"), record.method);
   at = put_json_text(put_text(at, R"(","host":")"), record.host);
   at = put_json_text(put_text(at, R"(","target":")"), record.target);
-  at = put_text(put_text(at, R"(","verdict":")"), name(record.verdict));
-  if (record.verdict == Verdict::refuse) {
-    at = put_json_text(put_text(at, R"(","rule":")"), record.rule);
-  }
+  const Verdict verdict = record.dry_run ? Verdict::refuse : record.verdict;
+  at = put_text(put_text(at, R"(","verdict":")"), name(verdict));
+  if (verdict == Verdict::refuse) at = put_json_text(put_text(at, R"(","rule":")"), record.rule);
+  if (!record.key.empty()) at = put_json_text(put_text(at, R"(","key":")"), record.key);
+  if (!record.plan.empty()) at = put_json_text(put_text(at, R"(","plan":")"), record.plan);
   *at++ = '"';
-  if (record.verdict == Verdict::refuse && record.retry_after != 0) {
+  if (verdict == Verdict::refuse && record.retry_after != 0) {
     at = put_number(put_text(at, R"(,"retry_after":)"), record.retry_after);
   }
   if (record.verdict == Verdict::delay)
     at = put_seconds(put_text(at, R"(,"delay":)"), record.delay);
+  if (record.dry_run) at = put_text(at, R"(,"dry_run":true)");
   out.resize(put_text(at, "}\n") - out.data());
 }
 
 StoredRecord::StoredRecord(const Record& record) : fixed_(record) {
-  fixed_.rule = fixed_.method = fixed_.host = fixed_.target = {};
-  const std::array parts{record.rule.substr(0, 128), record.method.substr(0, 32),
+  fixed_.rule = fixed_.key = fixed_.plan = fixed_.method = fixed_.host = fixed_.target = {};
+  const std::array parts{record.rule.substr(0, 128), record.key.substr(0, max_key_text_bytes),
+                         record.plan.substr(0, 64),  record.method.substr(0, 32),
                          record.host.substr(0, 255), record.target};
   size_t used = 0;
   for (size_t part = 0; part < parts.size(); ++part) {
@@ -133,7 +136,8 @@ StoredRecord::StoredRecord(const Record& record) : fixed_(record) {
 
 Record StoredRecord::view() const {
   Record record = fixed_;
-  const std::array parts{&record.rule, &record.method, &record.host, &record.target};
+  const std::array parts{&record.rule,   &record.key,  &record.plan,
+                         &record.method, &record.host, &record.target};
   const char* at = text_.data();
   for (size_t part = 0; part < parts.size(); ++part) {
     *parts[part] = {at, sizes_[part]};

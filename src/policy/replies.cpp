@@ -8,16 +8,12 @@
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/base/hash.hpp"
-#include "headgate/http/response.hpp"
 
 namespace headgate::policy {
 namespace {
 
-using Dialect = config::Response::Dialect;
-
-// With these and the largest body, a reply stays within max_reply_bytes.
+// With this, the quota headers and the largest body, a reply stays within max_reply_bytes.
 constexpr size_t max_setting_bytes = 512;
-constexpr size_t max_label_bytes = 64;
 
 constexpr std::string_view default_body =
     R"({"error":"rate_limit_exceeded","message":"Too many requests. Please retry in {retry_after} seconds."})";
@@ -55,37 +51,6 @@ std::string_view reason_phrase(uint16_t status) {
     case 504: return "Gateway Timeout";
     default: return "Rate Limited";
   }
-}
-
-/// RFC 9651 §3.3.3.
-std::string structured_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : base::printable(text.substr(0, max_label_bytes))) {
-    if (c == '"' || c == '\\') quoted += '\\';
-    quoted += c;
-  }
-  return quoted + '"';
-}
-
-std::string_view header_names(Dialect dialect) {
-  switch (dialect) {
-    case Dialect::ratelimit: return "RateLimit-Limit, RateLimit-Remaining, RateLimit-Reset";
-    case Dialect::x_ratelimit: return "X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset";
-    case Dialect::draft_10:
-    case Dialect::draft_12: break;
-  }
-  return "RateLimit-Policy, RateLimit";
-}
-
-/// One pass, which spares most heads a search for each name.
-bool may_have_quota_field(std::string_view head) {
-  constexpr std::string_view stem = "ratelimit";
-  for (size_t at = head.find('\n'); at != head.npos; at = head.find('\n', at + 1)) {
-    const std::string_view line = head.substr(at + 1);
-    const size_t skip = line.size() > 2 && line[1] == '-' ? 2 : 0;
-    if (base::equal_ignoring_case(line.substr(skip, stem.size()), stem)) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -140,9 +105,6 @@ Replies::Replies(const config::Config& config) : settings_(config.response) {
   }
   status_line_ = "HTTP/1.1 " + std::to_string(settings_.status) + " " +
                  std::string(reason_phrase(settings_.status)) + "\r\n";
-  for (const Dialect dialect : settings_.headers) {
-    exposed_.append(exposed_.empty() ? "" : ", ").append(header_names(dialect));
-  }
   constexpr std::string_view placeholder = "{retry_after}";
   std::string_view body = settings_.body ? *settings_.body : default_body;
   for (size_t at = 0; (at = body.find(placeholder)) != std::string_view::npos;) {
@@ -152,18 +114,32 @@ Replies::Replies(const config::Config& config) : settings_(config.response) {
   body_parts_.emplace_back(body);
 }
 
-uint32_t Replies::add(const Quota& quota) {
-  const base::Hasher hasher(0);
-  uint32_t id = hasher.words(quota.rate.count, quota.rate.period.count(), hasher.text(quota.rule));
+uint32_t Replies::add(const QuotaText& quota) {
+  static const base::Hasher hasher(0);
+  uint64_t hash = hasher.text(quota.rule, quota.described);
+  for (const config::Rate& rate : quota.rates) {
+    hash = hasher.words(rate.count, rate.monthly ? -1 : rate.period.count(), hash);
+  }
+  auto id = static_cast<uint32_t>(hash);
   while (id == Reply::no_quota || (quotas_.contains(id) && quotas_.at(id).quota != quota)) ++id;
-  quotas_[id] = {quota, structured_string(quota.rule)};
+  quotas_.try_emplace(id, Entry{quota, {quota, settings_.headers}});
   return id;
 }
 
-void Replies::inherit(const Replies& earlier) {
-  for (const auto& [id, entry] : earlier.quotas_) {
-    if (!entry.inherited) quotas_.try_emplace(id, Entry{entry.quota, entry.label, true});
+void Replies::finish(const Replies* earlier) {
+  if (earlier != nullptr) {
+    for (const auto& [id, entry] : earlier->quotas_) {
+      if (entry.inherited || quotas_.contains(id)) continue;
+      quotas_.emplace(id, Entry{entry.quota, {entry.quota, settings_.headers}, true});
+    }
   }
+  bool has_lists = false;
+  by_id_ = decltype(by_id_)(quotas_.size());
+  for (const auto& [id, entry] : quotas_) {
+    by_id_.add(id, &entry);
+    has_lists |= entry.quota.rates.size() > 1;
+  }
+  exposed_ = QuotaHeaders::names(settings_.headers, has_lists);
 }
 
 [[gnu::noinline]] uint8_t Replies::origin_of(const http::RequestHead& head) const {
@@ -181,6 +157,7 @@ void Replies::inherit(const Replies& earlier) {
 
 size_t Replies::render(const Reply& reply, std::span<char> buffer) const {
   Writer out(buffer);
+  const Entry* const* entry = by_id_.find(reply.quota);
   const bool limited = reply.kind == Reply::Kind::limited;
   const auto write_body = [&](Writer& to) {
     if (limited) return write_limited_body(to, reply.retry_after);
@@ -190,7 +167,10 @@ size_t Replies::render(const Reply& reply, std::span<char> buffer) const {
   if (limited) {
     out << status_line_ << "Content-Type: " << settings_.content_type
         << "\r\nRetry-After: " << reply.retry_after << "\r\n";
-    write_quota(out, reply, {});
+    if (entry != nullptr) {
+      std::array<char, QuotaHeaders::max_bytes> lines;
+      out << std::string_view(lines.data(), (*entry)->headers.write(reply, {}, lines.data()));
+    }
     // No cache may keep a 429 (RFC 6585 §4), but it might keep another status.
     if (settings_.status != 429) out << "Cache-Control: no-store\r\n";
   } else {
@@ -198,8 +178,7 @@ size_t Replies::render(const Reply& reply, std::span<char> buffer) const {
   }
   if (reply.kind == Reply::Kind::missing_key) {
     // A 401 must name a scheme (RFC 9110 §15.5.2).
-    const auto entry = quotas_.find(reply.quota);
-    const bool by_bearer = entry != quotas_.end() && entry->second.quota.by_bearer;
+    const bool by_bearer = entry != nullptr && (*entry)->quota.by_token;
     out << "WWW-Authenticate: " << (by_bearer ? "Bearer" : "ApiKey") << "\r\n";
   }
   write_cors(out, reply);
@@ -214,47 +193,15 @@ size_t Replies::render(const Reply& reply, std::span<char> buffer) const {
 }
 
 size_t Replies::render_quota(const Reply& reply, std::string_view response_head,
-                             std::span<char> buffer) const {
-  Writer out(buffer);
-  write_quota(out, reply, may_have_quota_field(response_head) ? response_head : "");
+                             std::span<char, max_reply_bytes> buffer) const {
+  const Entry* const* entry = by_id_.find(reply.quota);
+  if (entry == nullptr) return 0;
+  const size_t size = (*entry)->headers.write(reply, response_head, buffer.data()) - buffer.data();
+  if (size == 0 || reply.origin == 0) return size;
   // This field is a list, so a line of the backend's own adds to it (RFC 9110 §5.3).
-  if (out.size() > 0 && reply.origin != 0)
-    out << "Access-Control-Expose-Headers: " << exposed_ << "\r\n";
-  return std::min(out.size(), buffer.size());
-}
-
-void Replies::write_quota(Writer& out, const Reply& reply, std::string_view response_head) const {
-  const auto found = quotas_.find(reply.quota);
-  if (found == quotas_.end()) return;
-  const config::Rate& rate = found->second.quota.rate;
-  const std::string& label = found->second.label;
-  const auto field = [&](std::string_view name, const auto&... value) {
-    if (!response_head.empty() && http::has_field(response_head, name)) return;
-    ((out << name << ": ") << ... << value) << "\r\n";
-  };
-
-  bool has_policy = false;
-  for (const Dialect dialect : settings_.headers) {
-    if (dialect == Dialect::ratelimit || dialect == Dialect::x_ratelimit) {
-      const size_t skip = dialect == Dialect::ratelimit ? 2 : 0;
-      field(std::string_view("X-RateLimit-Limit").substr(skip), rate.count);
-      field(std::string_view("X-RateLimit-Remaining").substr(skip), reply.remaining);
-      field(std::string_view("X-RateLimit-Reset").substr(skip), reply.reset);
-      continue;
-    }
-    if (!std::exchange(has_policy, true)) {
-      // The window is optional, and must be whole seconds.
-      constexpr std::chrono::seconds second(1);
-      if (rate.period % second == base::Duration{}) {
-        field("RateLimit-Policy", label, ";q=", rate.count, ";w=", rate.period / second);
-      } else {
-        field("RateLimit-Policy", label, ";q=", rate.count);
-      }
-    }
-    const bool is_10 = dialect == Dialect::draft_10;
-    field("RateLimit", label, is_10 ? ";r=" : ";a=", reply.remaining,
-          is_10 ? ";t=" : ";w=", reply.reset);
-  }
+  Writer out(std::span<char>(buffer).subspan(size));
+  out << "Access-Control-Expose-Headers: " << exposed_ << "\r\n";
+  return size + out.size();
 }
 
 void Replies::write_cors(Writer& out, const Reply& reply) const {

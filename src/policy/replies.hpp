@@ -9,17 +9,11 @@
 
 #include "headgate/config/config.hpp"
 #include "headgate/http/fields.hpp"
-#include "headgate/policy/decision.hpp"
+#include "headgate/policy/policy.hpp"
+#include "id_table.hpp"
+#include "quota_headers.hpp"
 
 namespace headgate::policy {
-
-/// What a reply says of a rule.
-struct Quota {
-  std::string rule;
-  config::Rate rate;
-  bool by_bearer = false;
-  bool operator==(const Quota&) const = default;
-};
 
 /// The text of replies and quota headers.
 class Replies {
@@ -27,10 +21,11 @@ class Replies {
   /// Throws base::BadInput if a reply might not fit.
   explicit Replies(const config::Config& config);
 
-  /// The value for Reply::quota. It depends on the quota alone, so it outlives a reload.
-  uint32_t add(const Quota& quota);
-  /// Keeps what the rules before a reload said, for the responses that are still on their way.
-  void inherit(const Replies& earlier);
+  /// The value for Reply::quota. It depends on the quota alone, so it outlives the process.
+  uint32_t add(const QuotaText& quota);
+  /// After the last add(). Keeps what the rules before a reload said, for the responses that are
+  /// still on their way.
+  void finish(const Replies* earlier);
 
   [[nodiscard]] bool has_cors() const { return !settings_.cors.empty(); }
   /// The value for Reply::origin.
@@ -38,18 +33,17 @@ class Replies {
 
   size_t render(const Reply& reply, std::span<char> out) const;
   size_t render_quota(const Reply& reply, std::string_view response_head,
-                      std::span<char> out) const;
+                      std::span<char, max_reply_bytes> out) const;
 
  private:
   class Writer;
 
   struct Entry {
-    Quota quota;
-    std::string label;  // The rule's name as a structured-field string.
+    QuotaText quota;
+    QuotaHeaders headers;
     bool inherited = false;
   };
 
-  void write_quota(Writer& out, const Reply& reply, std::string_view response_head) const;
   void write_cors(Writer& out, const Reply& reply) const;
   void write_limited_body(Writer& out, uint32_t retry_after) const;
 
@@ -58,6 +52,7 @@ class Replies {
   std::string exposed_;                  // The names of the quota headers.
   std::vector<std::string> body_parts_;  // Retry-After goes between them.
   std::map<uint32_t, Entry> quotas_;
+  IdTable<uint32_t, const Entry*> by_id_;
   http::FieldName origin_name_{"origin"};
 };
 

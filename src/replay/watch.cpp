@@ -68,7 +68,7 @@ void Watch::note_use(const policy::RuleOutcome& outcome, base::Duration time) {
   const config::Rule& rule = config_.rules[outcome.rule];
   const bool is_charged = rule.charge_on_status.empty() ||
                           (status_ && std::ranges::binary_search(rule.charge_on_status, *status_));
-  peaks_[outcome.rule].add(outcome.key_id, is_charged ? rule.cost : 0, time);
+  peaks_[outcome.rule].add(outcome.key_id, is_charged ? outcome.cost : 0, time);
 }
 
 void Watch::suggest() {

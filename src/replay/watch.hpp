@@ -34,6 +34,7 @@ class Watch final : policy::Observer {
  private:
   void on_decision(const policy::Record& record, std::span<const policy::RuleOutcome> rules,
                    const policy::KeyNames& keys) override;
+  [[nodiscard]] bool wants_keys() const override { return decisions_.has_value(); }
 
   void note_use(const policy::RuleOutcome& outcome, base::Duration time);
   void suggest();

@@ -110,7 +110,7 @@ TEST_F(Operator, LogHoldsRefusalsWithoutTheirQuery) {
   for (StoredRecord record; policy->next_refusal(record);) append_json_line(record.view(), lines);
   EXPECT_EQ(
       lines,
-      R"({"time":1700000000.25,"client":"192.0.2.7","method":"GET","host":"a.example","target":"/api/x","verdict":"refuse","rule":"api","retry_after":6})"
+      R"({"time":1700000000.25,"client":"192.0.2.7","method":"GET","host":"a.example","target":"/api/x","verdict":"refuse","rule":"api","key":"192.0.2.7","retry_after":6})"
       "\n");
 }
 
@@ -137,7 +137,7 @@ TEST(Records, StoredOnesAreCutToSize) {
   const std::string text(5000, 'x');
   const StoredRecord stored({.method = text, .host = text, .target = text, .rule = "r"});
   EXPECT_EQ(stored.view().rule, "r");
-  EXPECT_EQ(stored.view().target.size(), 640 - 1 - 32 - 255);
+  EXPECT_EQ(stored.view().target.size(), 864 - 1 - 32 - 255);
 }
 
 TEST_F(Operator, ObserverSeesEveryDecisionAndBansStartAtOnce) {

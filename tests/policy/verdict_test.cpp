@@ -123,8 +123,8 @@ TEST_F(Verdicts, OpenConnectionsAreCountedUntilTheyClose) {
 
 TEST_F(Verdicts, RuleThatFindsNoRoomInATicketLeaksNothing) {
   std::string rules = "rules:\n";
-  for (const char name : {'a', 'b', 'c', 'd', 'e'})
-    rules += std::string("- {count: open_connections, limit: 1, name: ") + name + "}\n";
+  for (size_t rule = 0; rule <= config::max_deferred_rules; ++rule)
+    rules += "- {count: open_connections, limit: 1, name: r" + std::to_string(rule) + "}\n";
   load(rules);
   for (int round = 0; round < 3; ++round) {
     const Decision decision = decide_bare(Request::Kind::connection);
@@ -136,9 +136,9 @@ TEST_F(Verdicts, RuleThatFindsNoRoomInATicketLeaksNothing) {
 
 TEST_F(Verdicts, DryRunsTakeNoEnforcedRulesPlaceInATicket) {
   std::string rules = "rules:\n";
-  for (const char name : {'a', 'b', 'c', 'd'})
-    rules +=
-        std::string("- {count: open_connections, limit: 9, dry_run: true, name: ") + name + "}\n";
+  for (size_t rule = 0; rule < config::max_deferred_rules; ++rule)
+    rules += "- {count: open_connections, limit: 9, dry_run: true, name: r" + std::to_string(rule) +
+             "}\n";
   load(rules + "- {count: open_connections, limit: 1, name: e}");
   EXPECT_EQ(decide_bare(Request::Kind::connection).verdict, Verdict::allow);
   EXPECT_EQ(decide_bare(Request::Kind::connection).verdict, Verdict::refuse);

@@ -12,7 +12,7 @@ namespace headgate::config {
 
 /// How many rules that are settled later, by a response's status or by a close, can count one
 /// event.
-constexpr size_t max_deferred_rules = 4;
+constexpr size_t max_deferred_rules = 7;
 
 /// A dry run holds no request, not even for a round trip, so it cannot be exact.
 Scope scope_in_effect(const Rule& rule);

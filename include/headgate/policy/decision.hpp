@@ -6,7 +6,7 @@
 
 #include "headgate/base/address.hpp"
 #include "headgate/base/time.hpp"
-#include "headgate/config/config.hpp"
+#include "headgate/config/check.hpp"
 #include "headgate/http/request.hpp"
 #include "headgate/tls/client_hello.hpp"
 
@@ -67,7 +67,18 @@ static_assert(sizeof(Reply) == 24);
 /// What a later event needs to find a decision's buckets again: a response, or the end of a request
 /// or connection. Plain bytes that outlive a reload, but mean nothing to another process.
 struct Ticket {
-  std::array<uint64_t, 8> words;
+  /// One rule's part. Only the policy reads it.
+  struct Entry {
+    uint64_t key;
+    uint32_t cost;
+    uint16_t settlement;
+    uint8_t charged;  ///< A bit for each limit, here and in the next.
+    uint8_t overflowed;
+  };
+
+  base::Instant admitted_at;
+  uint32_t size;
+  std::array<Entry, config::max_deferred_rules> entries;
 };
 
 using WaitId = uint32_t;

@@ -36,21 +36,35 @@ struct PortUse {
   bool packets : 1 = false;      ///< A rule may count its packets or bytes.
 };
 
-/// One rule that applies to a request. Only the policy reads it.
+struct Allowance;
+
+/// One rule that applies to a request, with one value of its key. Only the policy reads it.
 struct Hit {
   enum class Basis : uint8_t {
     key,
     address,       ///< It stands in for a missing or unknown key.
     missing,       ///< The request is refused for want of a key.
-    plan_unknown,  ///< Only the store knows the key's plan.
+    plan_unknown,  ///< Only the store knows the key's plan. `allowance` is the rule's first.
     skipped,
   };
+  enum class PlanIs : uint8_t {
+    known,
+    stale,    ///< It has expired, and the store's answer is on its way.
+    guessed,  ///< The store has never answered for this key.
+  };
+  static constexpr uint16_t no_plan = UINT16_MAX;
 
-  uint64_t bucket;
-  uint64_t plan_key;
-  uint32_t rule;
-  uint16_t plan;
+  uint64_t key;  ///< The hash of the rule and the key's values.
+  const Allowance* allowance;
+  uint32_t cost;
+  uint8_t variant;  ///< Which values of a key that was sent twice.
   Basis basis;
+  PlanIs plan_is;
+
+  // Only under a rule that goes by plan.
+  bool is_verified;
+  uint64_t plan_id;
+  uint16_t claimed_plan;  ///< By `plans.from`.
 };
 
 /// A request's matching rules and keys, worked out ahead so that their buckets are in the cache.
@@ -59,18 +73,25 @@ struct Prepared {
   base::Address client;
   uint32_t count;  ///< If `hits` cannot hold them, decide() finds them again.
   bool behind_proxy;
-  std::array<Hit, 4> hits;
+  bool is_complete;  ///< The hits can be charged as they are.
+  std::array<Hit, 6> hits;
 };
 
 /// The most that Decider::render_reply() or render_quota() writes.
 constexpr size_t max_reply_bytes = 12 << 10;
 
+struct Host;
+
 /// One worker's way to the rules. No call allocates, throws or waits for another thread's I/O.
 class Decider {
  public:
+  Decider(Host& host, unsigned worker);
+  ~Decider();
+
   /// Between bursts and after every sleep: takes up a reload and does timed work.
   /// References from config() and any Prepared last until the next call.
   void refresh(base::Now now) {
+    refreshed_at_ = now.mono;
     access_->refresh();
     if (now.mono >= due_ || notices_->load(std::memory_order_relaxed) != notices_seen_)
       catch_up(now);
@@ -104,10 +125,10 @@ class Decider {
   /// The cookie of a waiting request whose answer or time-out has come; each is given once.
   /// The caller then brings the same request to resume(), which may wait anew, or cancels it.
   std::optional<uint32_t> next_woken(base::Now now) {
-    return waiting_ == 0 ? std::nullopt : find_woken(now);
+    return *waiting_ == 0 ? std::nullopt : find_woken(now);
   }
   /// True while an answer from Redis may come at any moment.
-  [[nodiscard]] bool waiting() const { return waiting_ != 0; }
+  [[nodiscard]] bool waiting() const { return *waiting_ != 0; }
   Decision resume(const Request& request, WaitId wait, base::Now now);
   void cancel(WaitId wait);
 
@@ -130,25 +151,26 @@ class Decider {
   Decider& operator=(const Decider&) = delete;
 
  private:
-  friend class Worker;  // Every Decider is one. Only what the inline methods read is here.
+  struct Parts;
 
-  Decider() = default;
-  ~Decider() = default;
+  void take_up_rules();
   void catch_up(base::Now now);
   std::optional<uint32_t> find_woken(base::Now now);
 
+  std::unique_ptr<Parts> parts_;
+
+  // What the inline methods read.
+  base::Instant refreshed_at_;
   base::Instant due_ = base::Instant::min();
   const std::atomic<uint32_t>* notices_ = nullptr;  // Counts reloads and clears.
   AccessList::Reader* access_ = nullptr;
+  const uint32_t* waiting_ = nullptr;
   const config::Config* config_ = nullptr;
   const PortUse* port_uses_ = nullptr;
   const base::PrefixSet* trusted_ = nullptr;
   uint64_t generation_ = 0;
   uint32_t notices_seen_ = 0;
-  uint32_t waiting_ = 0;
 };
-
-struct Host;
 
 /// Asks the store for an API key's plan, and may block. None if it has none.
 using PlanSource = std::function<std::optional<std::string>(std::string_view api_key)>;

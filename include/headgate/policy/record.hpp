@@ -10,6 +10,9 @@
 
 namespace headgate::policy {
 
+/// A longer key is cut short.
+constexpr size_t max_key_text_bytes = 160;
+
 /// One decision, as views that last for the call that shows it.
 struct Record {
   base::Duration unix_time{};
@@ -19,10 +22,17 @@ struct Record {
   std::string_view target;  ///< As sent, up to any "?".
   /// With a refusal: the rule with the longest wait, or "deny" or "ban" for a blocked client.
   std::string_view rule;
+  /// Under that rule, or the one that delays it, or else the first that goes by plan. The key is
+  /// printable, with secrets as the start of their SHA-256.
+  std::string_view key;
+  std::string_view plan;
   base::Duration delay{};
   uint32_t retry_after = 0;
   Verdict verdict = Verdict::allow;  ///< Never `wait`.
   Request::Kind kind = Request::Kind::http;
+  /// `rule` is a dry run that would have refused it. The JSON then says "refuse", whatever
+  /// `verdict`.
+  bool dry_run = false;
 };
 
 /// Appends the record as one line of JSON, with its newline. Bytes that are not UTF-8 become
@@ -40,8 +50,8 @@ class StoredRecord {
 
  private:
   Record fixed_;
-  std::array<uint16_t, 4> sizes_{};
-  std::array<char, 640> text_{};
+  std::array<uint16_t, 6> sizes_{};
+  std::array<char, 864> text_{};
 };
 
 /// What one matching rule made of a request.
@@ -50,6 +60,7 @@ struct RuleOutcome {
   /// This rule's own, also in a dry run and when another rule refused the request.
   Verdict verdict = Verdict::allow;
   uint64_t key_id = 0;  ///< Equal for equal keys of this rule.
+  uint32_t cost = 1;
 };
 
 /// Spells keys on demand, because most are never printed.
@@ -67,6 +78,8 @@ class Observer {
   virtual ~Observer() = default;
   virtual void on_decision(const Record& record, std::span<const RuleOutcome> rules,
                            const KeyNames& keys) = 0;
+  /// Whether to fill in Record::key, which takes time.
+  [[nodiscard]] virtual bool wants_keys() const { return true; }
 };
 
 }  // namespace headgate::policy

@@ -18,6 +18,14 @@ struct RequestTotals {
   uint64_t refused = 0;
 };
 
+/// One rule's counts for the keys of one plan.
+struct PlanStats {
+  std::string name;
+  uint64_t matched = 0;
+  uint64_t refused = 0;
+  uint64_t delayed = 0;
+};
+
 /// Kept across reloads while the name stays. A dry run counts what it would have done.
 struct RuleStats {
   std::string name;
@@ -26,6 +34,8 @@ struct RuleStats {
   uint64_t matched = 0;
   uint64_t refused = 0;  ///< By this rule. Several rules can refuse one request.
   uint64_t delayed = 0;
+  uint64_t dry_run_refused = 0;  ///< Those of `refused` that were only a dry run.
+  std::vector<PlanStats> plans;  ///< By name. Empty unless it goes by plan.
 };
 
 struct NamedCount {
@@ -36,6 +46,7 @@ struct NamedCount {
 /// Summed over the workers, from the start of the process.
 struct Stats {
   RequestTotals requests;
+  std::vector<RequestTotals> requests_by_worker;
   std::vector<RuleStats> rules;  ///< Those in force, in the order of the file.
   uint64_t keys = 0;
   uint64_t key_capacity = 0;
@@ -52,9 +63,22 @@ struct TopClient {
   uint64_t refused = 0;
 };
 
+struct TopKey {
+  std::string key;  ///< Printable; secrets appear as the start of their SHA-256.
+  uint64_t requests = 0;
+  uint64_t refused = 0;  ///< By this rule, also in a dry run.
+};
+
+struct TopKeys {
+  std::string rule;
+  std::vector<TopKey> heaviest;
+  std::vector<TopKey> most_refused;
+};
+
 struct Top {
   std::vector<TopClient> heaviest;
   std::vector<TopClient> most_refused;
+  std::vector<TopKeys> rules;  ///< Those that have counted anything, in the order of the file.
 };
 
 }  // namespace headgate::policy

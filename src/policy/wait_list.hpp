@@ -13,9 +13,9 @@
 namespace headgate::policy {
 
 /// One worker's requests that wait for the store: for a plan, or for the verdict of exact rules.
-class Waits {
+class WaitList {
  public:
-  Waits(limit::Core& core, PlanCache& plans);
+  WaitList(limit::Core& core, PlanCache& plans);
 
   // None: there is no room.
   std::optional<WaitId> for_plan(uint64_t key_id, uint32_t cookie, base::Instant deadline);
@@ -32,6 +32,8 @@ class Waits {
     return slots_[wait].verdicts;
   }
   void end(WaitId wait);
+  /// How many have not ended.
+  [[nodiscard]] const uint32_t& size() const { return size_; }
 
  private:
   static constexpr uint32_t capacity = 8192;
@@ -51,6 +53,7 @@ class Waits {
   std::vector<WaitId> free_;
   std::vector<WaitId> for_plans_;
   base::Ring<WaitId> woken_{capacity};
+  uint32_t size_ = 0;
   base::Instant plan_deadline_ = base::never;
 };
 

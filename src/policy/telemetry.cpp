@@ -1,4 +1,4 @@
-#include "journal.hpp"
+#include "telemetry.hpp"
 
 #include <algorithm>
 

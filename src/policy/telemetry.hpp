@@ -7,7 +7,7 @@
 #include "headgate/base/ring.hpp"
 #include "headgate/policy/record.hpp"
 #include "strikes.hpp"
-#include "top_clients.hpp"
+#include "top_talkers.hpp"
 
 namespace headgate::policy {
 
@@ -32,12 +32,13 @@ class Sampler {
 };
 
 /// What a worker tells the control thread: counters, and bounded rings.
-struct Journal {
+struct Telemetry {
   static constexpr base::Duration tick = std::chrono::milliseconds(100);
 
   std::array<base::Counter, 3> requests;  ///< By verdict.
   Events events;
   base::Ring<ClientSample> clients{2048};
+  base::Ring<KeySample> keys{2048};
   base::Ring<Strike> strikes{1 << 14};
   base::Ring<StoredRecord> refusals{1024};
 };

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "request_reader.hpp"
+#include "rulebook.hpp"
+
+namespace headgate::policy {
+
+/// Works out which rules count a request, by which key and under which plan. It holds scratch
+/// space, so it is for one thread.
+class HitFinder {
+ public:
+  struct Found {
+    uint32_t count = 0;  ///< Those beyond the room are counted, and not stored.
+    bool awaits_plan = false;
+    bool is_irregular = false;  ///< Some hit must go through finish().
+  };
+
+  explicit HitFinder(const Rulebook& book) : book_(book), reader_(book.index) {}
+
+  RequestReader& reader() { return reader_; }
+
+  Found find(const Request& request, const Subject& subject, std::span<Hit> room) {
+    Found found;
+    for (const uint32_t rule : reader_.match(subject))
+      add(book_.rules[rule], request, subject, room, found);
+    return found;
+  }
+
+  /// Adds a hit for each value of one rule's key.
+  void add(const CompiledRule& rule, const Request& request, const Subject& subject,
+           std::span<Hit> room, Found& found) const {
+    const uint32_t cost = rule.has_varying_cost ? cost_of(rule, request, subject) : rule.cost;
+    const uint32_t first = found.count;
+    rule.key.read(subject, [&](const Key& key) {
+      if (found.count++ >= room.size()) [[unlikely]]
+        return;
+      Hit& hit = room[found.count - 1];
+      hit.key = key.hash ^ rule.key_salt;
+      hit.allowance = rule.allowances.data();
+      hit.cost = cost;
+      hit.variant = key.variant;
+      hit.basis = Hit::Basis::key;
+      hit.plan_is = Hit::PlanIs::known;
+      if (key.status != Key::Status::present) [[unlikely]] {
+        lack_key(subject.client, hit);
+      } else if (rule.by_plan) {
+        find_plan(subject, key, hit);
+        found.awaits_plan |= hit.basis == Hit::Basis::plan_unknown;
+      }
+      if (hit.basis == Hit::Basis::skipped) --found.count;
+      found.is_irregular |= hit.basis == Hit::Basis::missing;
+    });
+    found.is_irregular |= found.count > first + 1 || rule.is_partly_enforced;
+  }
+
+  /// Completes a hit of basis `plan_unknown` with the plan that the file or the store gives its
+  /// key.
+  void assign_plan(std::optional<uint16_t> plan, base::Address client, Hit& hit) const {
+    if (!plan && hit.claimed_plan != Hit::no_plan) plan = hit.claimed_plan;
+    if (!plan) [[unlikely]]
+      return lack_plan(client, hit);
+    hit.allowance += *plan;
+    hit.basis = Hit::Basis::key;
+  }
+
+  /// For hits that have their plans: leaves out those that do not count, and turns to a dry run the
+  /// keys that are not enforced. Returns the rest.
+  std::span<Hit> finish(const Request& request, const Prepared& prepared, std::span<Hit> hits);
+
+  // These read the request again.
+  /// What the store calls the key, before any variant is applied.
+  limit::Name name_of(const Request& request, base::Address client, const Hit& hit);
+  /// Lasts until the next call.
+  std::string_view plan_key_of(const Request& request, base::Address client, const Hit& hit);
+  /// Printable, with secrets as the start of their SHA-256. Empty if the key is missing.
+  std::string_view spell_key(const Request& request, base::Address client, const Hit& hit,
+                             std::span<char> out);
+
+ private:
+  static uint32_t cost_of(const CompiledRule& rule, const Request& request, const Subject& subject);
+  void lack_key(base::Address client, Hit& hit) const;
+  void lack_plan(base::Address client, Hit& hit) const;
+  static void count_by_address(base::Address client, Hit& hit);
+  [[nodiscard]] uint16_t claimed_plan(const Subject& subject) const;
+  bool is_enforced(const Request& request, base::Address client, const Hit& hit);
+
+  void find_plan(const Subject& subject, const Key& key, Hit& hit) const {
+    hit.plan_id = key.plan_id;
+    hit.is_verified = key.verified;
+    hit.claimed_plan = book_.plan_source ? claimed_plan(subject) : Hit::no_plan;
+    hit.basis = Hit::Basis::plan_unknown;
+    const std::optional<uint16_t> plan = book_.plans.in_file(key.plan_id);
+    if (plan || !book_.has_store) assign_plan(plan, subject.client, hit);
+  }
+
+  const Rulebook& book_;
+  RequestReader reader_;
+};
+
+}  // namespace headgate::policy

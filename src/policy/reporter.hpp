@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <functional>
+
+#include "evaluation.hpp"
+#include "random_numbers.hpp"
+#include "telemetry.hpp"
+
+namespace headgate::policy {
+
+/// Tells of one worker's decisions: counters, strikes, samples for `top`, the log and the observer.
+class Reporter {
+ public:
+  struct Options {
+    unsigned worker = 0;
+    uint64_t seed = 0;
+    Observer* observer = nullptr;
+    std::function<void(base::Now)> on_strike;  ///< If given, it runs after each strike is queued.
+  };
+
+  Reporter(Telemetry& telemetry, Options options);
+  void use(const Rulebook& book, Scratch& scratch);
+  /// With the worker's timed work.
+  void tick(base::Instant now);
+
+  /// Of any request that has its verdict.
+  void count(const Evaluation& e) {
+    for (const Hit& hit : e.hits) hit.allowance->counters[options_.worker].matched.add();
+    const bool is_http = e.request.kind == Request::Kind::http;
+    if (is_http) telemetry_.requests[static_cast<size_t>(e.decision.verdict)].add();
+    Sampler& sampler = is_http ? request_sampler_ : other_sampler_;
+    if (sampler.picks()) [[unlikely]]
+      sample(e, sampler);
+  }
+
+  /// Also of a request that some rule refuses or delays, if only in a dry run.
+  void count_objections(const Evaluation& e, const Finding& decisive);
+  void log_block(const Evaluation& e);
+
+  [[nodiscard]] bool has_observer() const { return options_.observer != nullptr; }
+  void show_observer(const Evaluation& e, const Finding& decisive);
+
+ private:
+  void sample(const Evaluation& e, Sampler& sampler);
+  void strike(const Evaluation& e, const Finding& finding);
+  void log(const Evaluation& e, const Finding& finding);
+
+  Telemetry& telemetry_;
+  Options options_;
+  Sampler request_sampler_;
+  Sampler other_sampler_;
+  Sampler refusal_sampler_;
+  bool logs_refusals_ = false;
+  const Rulebook* book_ = nullptr;
+  Scratch* scratch_ = nullptr;
+  base::Instant next_tick_ = base::Instant::min();
+  RandomNumbers random_;
+};
+
+}  // namespace headgate::policy
