@@ -74,7 +74,7 @@ policy::PlanSource plans_from(redis::Sync& sync, Json& notes) {
   if (!sync.health().configured) return {};
   return [&sync, &notes, failed = false](std::string_view api_key) mutable {
     try {
-      if (!failed) return sync.get_plan(api_key);
+      if (!failed) return sync.get_plan(api_key).plan;
     } catch (const base::Failure& error) {
       failed = true;
       notes.push_back(fmt::format("The key's plan may be another: {}", error.what()));
@@ -141,7 +141,7 @@ Json run_plan_get(const config::Config& config, redis::Sync& sync, const Fields&
     return Json{{"key", digest_name(key)}, {"plan", plan}, {"source", source}, {"notes", notes}};
   };
   if (config.plans.keys.contains(key)) return result(config.plans.keys.at(key), "file");
-  if (const auto stored = config.redis ? sync.get_plan(key) : std::nullopt) {
+  if (const auto stored = config.redis ? sync.get_plan(key).plan : std::nullopt) {
     if (has_plan(config, *stored)) return result(*stored, "redis");
     notes.push_back(
         fmt::format("Redis gives it the plan \"{}\", which plans.limits lacks.", *stored));

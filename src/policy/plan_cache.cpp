@@ -17,25 +17,20 @@ PlanCache::PlanCache(size_t capacity, unsigned worker, Events& events)
 
 void PlanCache::configure(base::Duration lifetime, base::Duration timeout) {
   lifetime_ = lifetime;
+  refresh_after_ = lifetime - lifetime / 4;
+  longest_trust_ = std::max<base::Duration>(lifetime, std::chrono::minutes(5));
   timeout_ = timeout;
 }
 
-PlanCache::Entry* PlanCache::find(uint64_t key_id) {
-  for (Entry& entry : line_of(key_id)) {
-    if (entry.key_id == key_id) return &entry;
-  }
-  return nullptr;
-}
-
-PlanCache::Reading PlanCache::read(uint64_t key_id, base::Instant now) {
-  Entry* entry = find(key_id);
-  if (entry == nullptr) return {.should_ask = true, .is_guess = true};
-  if (entry->asking && now >= entry->due) give_up(*entry, now);
-  return {.tag = entry->tag,
-          .is_first = !entry->known,
-          .is_stale = entry->known && entry->asking && !store_failing_,
-          .should_ask = now >= entry->due,
-          .is_guess = !entry->answered};
+PlanCache::Reading PlanCache::read_unsettled(Entry& entry, base::Instant now) {
+  if (entry.asking && now >= entry.time() + timeout_) give_up(entry, now);
+  const bool awaits_healthy_store = entry.asking && !store_failing_;
+  return {
+      .tag = static_cast<PlanTag>(entry.tag),
+      .is_first = !entry.known || (entry.outdated && awaits_healthy_store),
+      .is_stale = entry.known && awaits_healthy_store,
+      .should_ask = !entry.asking && now >= entry.time() + std::min(lifetime_, retry_after_failure),
+      .is_guess = !entry.answered};
 }
 
 bool PlanCache::spend_miss(uint64_t client, base::Instant now) {
@@ -61,23 +56,25 @@ bool PlanCache::ask(uint64_t key_id, std::string_view api_key, uint64_t client, 
   }
   events_[Event::plan_lookup].add();
   if (entry == nullptr) entry = &make_room(key_id, now);
+  entry->outdated = has_expired(*entry, now);
   entry->asking = true;
-  entry->due = now + timeout_;
+  entry->set_time(now);
   return true;
 }
 
 PlanCache::Entry& PlanCache::make_room(uint64_t key_id, base::Instant now) {
   // Keys with a plan go last, so invented keys can take one place of a line and no more.
   const auto worth = [&](const Entry& entry) {
-    return std::tuple(entry.key_id != 0, entry.tag != 0, entry.asking && now < entry.due,
-                      entry.due);
+    return std::tuple(entry.id != 0, entry.tag != 0, entry.asking && now < entry.time() + timeout_,
+                      entry.time());
   };
   Line& line = line_of(key_id);
   Entry& entry = *std::min_element(line.begin(), line.end(), [&](const Entry& a, const Entry& b) {
     return worth(a) < worth(b);
   });
-  if (entry.tag != 0 && now < entry.due) events_[Event::plan_evicted].add();
-  entry = {.key_id = key_id};
+  if (entry.tag != 0 && !has_expired(entry, now)) events_[Event::plan_evicted].add();
+  entry = {};
+  entry.id = key_id & id_mask;
   return entry;
 }
 
@@ -86,12 +83,18 @@ void PlanCache::give_up(Entry& entry, base::Instant now) {
   store_failing_ = true;
   entry.known = true;
   entry.asking = false;
-  entry.due = now + std::min(lifetime_, retry_after_failure);
+  entry.outdated = true;
+  entry.set_time(now);
 }
 
 void PlanCache::answer(uint64_t key_id, PlanTag tag, bool failed) {
   // An answer that finds no room is a look-up that times out.
   std::ignore = answers_.push({key_id, tag, failed});
+}
+
+void PlanCache::unchanged(base::Instant from, base::Instant to) {
+  unchanged_from_.store(from, std::memory_order_relaxed);
+  unchanged_to_.store(to, std::memory_order_release);
 }
 
 bool PlanCache::take_answers(base::Instant now) {
@@ -105,7 +108,11 @@ bool PlanCache::take_answers(base::Instant now) {
     }
     if (answer.tag != 0 && entry->tag == 0)
       budget_whole_at_ = std::max(budget_whole_at_, now) - miss_cost;
-    *entry = {answer.key_id, now + lifetime_, answer.tag, true, false, true};
+    // A late answer is of unknown age, so it serves only until the key is asked for again.
+    entry->outdated = entry->outdated && !entry->asking;
+    entry->asking = false;
+    entry->known = entry->answered = true;
+    entry->tag = answer.tag;
     store_failing_ = false;
   }
   return any;

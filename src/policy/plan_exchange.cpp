@@ -21,6 +21,10 @@ void PlanExchange::answer(const PlanLookup& lookup, std::optional<std::string_vi
 
 void PlanExchange::fail(const PlanLookup& lookup) { deliver(lookup, 0, true); }
 
+void PlanExchange::unchanged(base::Instant from, base::Instant to) {
+  for (const Asker& asker : askers_) asker.cache->unchanged(from, to);
+}
+
 void PlanExchange::deliver(const PlanLookup& lookup, PlanTag tag, bool failed) {
   const Asker& asker = askers_[lookup.worker];
   asker.cache->answer(lookup.key_id, tag, failed);

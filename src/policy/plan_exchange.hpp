@@ -17,6 +17,7 @@ class PlanExchange final : public PlanLookups {
   size_t take(std::span<PlanLookup> lookups) override;
   void answer(const PlanLookup& lookup, std::optional<std::string_view> plan) override;
   void fail(const PlanLookup& lookup) override;
+  void unchanged(base::Instant from, base::Instant to) override;
 
  private:
   struct Asker {

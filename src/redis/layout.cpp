@@ -19,11 +19,22 @@ std::string hash_tag(unsigned group) {
 
 }  // namespace
 
-Layout::Layout(const std::string& prefix) : plans_(prefix + ":plans") {
+Layout::Layout(const std::string& prefix) : plans_(prefix + ":plans"), prefix_(prefix) {
   for (unsigned group = 0; group < limit::group_count; ++group) {
     stems_[group] = prefix + ":v1:{" + hash_tag(group) + "}:";
     slots_[group] = slot_of(stems_[group]);
   }
+}
+
+/// Its tag is the least number that has the slot of the plans. Each slot has one below 110,000.
+const std::string& Layout::plans_stem() const {
+  if (plans_stem_.empty()) {
+    const uint16_t slot = slot_of(plans_);
+    unsigned number = 0;
+    while (slot_of(std::to_string(number)) != slot) ++number;
+    plans_stem_ = prefix_ + ":v1:{" + std::to_string(number) + "}:";
+  }
+  return plans_stem_;
 }
 
 std::string Layout::counter(const limit::Name& name) const {

@@ -29,6 +29,9 @@ class Layout {
     return stems_[feed_group] + "status:" + host;
   }
   [[nodiscard]] const std::string& plans() const { return plans_; }
+  /// These two are in the cluster slot of plans().
+  [[nodiscard]] std::string lapse_times() const { return plans_stem() + "lapses"; }
+  [[nodiscard]] std::string lapse_terms() const { return plans_stem() + "lapses:plans"; }
 
   /// The cluster slot of a group's keys.
   [[nodiscard]] uint16_t slot(unsigned group) const { return slots_[group]; }
@@ -36,9 +39,13 @@ class Layout {
   static constexpr unsigned feed_group = 0;
 
  private:
+  [[nodiscard]] const std::string& plans_stem() const;
+
   std::array<std::string, limit::group_count> stems_;
   std::array<uint16_t, limit::group_count> slots_{};
   std::string plans_;
+  std::string prefix_;
+  mutable std::string plans_stem_;  // Found when first needed.
 };
 
 /// The value of a counter that holds nothing, whatever its algorithm.

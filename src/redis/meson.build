@@ -1,5 +1,5 @@
 redis_scripts = configuration_data()
-foreach name : ['access', 'announce', 'count', 'heartbeat']
+foreach name : ['access', 'announce', 'count', 'heartbeat', 'plans']
   redis_scripts.set(name, import('fs').read('lua' / name + '.lua'))
 endforeach
 
@@ -28,8 +28,10 @@ redis_dep = declare_dependency(
       'blocking_client.cpp',
       'exact_calls.cpp',
       'fleet_thread.cpp',
+      'key_queries.cpp',
       'layout.cpp',
       'plan_reader.cpp',
+      'plan_watch.cpp',
       'probe.cpp',
       'reconciler.cpp',
       'resolver.cpp',

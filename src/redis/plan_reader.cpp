@@ -1,6 +1,9 @@
 #include "plan_reader.hpp"
 
+#include <algorithm>
+
 #include "batch.hpp"
+#include "key_queries.hpp"
 
 namespace headgate::redis {
 
@@ -9,19 +12,23 @@ PlanReader::PlanReader(SessionContext& context, const Shards& shards, policy::Pl
       shards_(shards),
       lookups_(lookups),
       slot_(slot_of(context.layout.plans())),
+      watch_(context, lookups, slot_),
       taken_(max_batch_calls) {}
 
 base::Instant PlanReader::step(base::Instant now) {
   const bool silent = shards_.is_silent(context_.client.server_of(slot_));
   const auto taken = std::span(taken_).first(lookups_.take(taken_));
+  base::Instant next = base::never;
   if (silent || !breaker_.allows_work()) {
     fail(taken);
-  } else if (!taken.empty()) {
-    send(taken);
+  } else {
+    has_read_ |= !taken.empty();
+    next = std::min(end_lapsed_plans(now), has_read_ ? watch_.step(now) : base::never);
+    if (!taken.empty()) send(taken);
   }
   if (taken.size() == taken_.size()) return now;
   if (silent) breaker_.retry_now();  // The shard's heartbeat is the probe until it answers.
-  if (silent || breaker_.allows_work() || probing_) return base::never;
+  if (silent || breaker_.allows_work() || probing_) return next;
   if (now < breaker_.retry_at()) return breaker_.retry_at();
   probe();
   return base::never;
@@ -54,6 +61,17 @@ void PlanReader::on_reply(const Lookups& lookups, const Reply& reply) {
     if (reply[i].kind == Reply::Kind::text) plan = reply[i].text;
     lookups_.answer(lookups[i], plan);
   }
+}
+
+/// Every host does this, also one that reads no plans, since it may be the only one that can. A
+/// failure only puts it off; heartbeats and look-ups tell of an outage.
+base::Instant PlanReader::end_lapsed_plans(base::Instant now) {
+  if (now < lapse_at_) return lapse_at_;
+  lapse_at_ = base::never;
+  context_.client.send(plans_command(context_.layout, {"lapse"}), [this, now](const Reply& reply) {
+    lapse_at_ = now + std::chrono::seconds(reply.integer == 1 ? 0 : 1);
+  });
+  return lapse_at_;
 }
 
 void PlanReader::probe() {

@@ -9,5 +9,6 @@ const Script& access_script();
 const Script& count_script();
 const Script& heartbeat_script();
 const Script& announce_script();
+const Script& plans_script();
 
 }  // namespace headgate::redis

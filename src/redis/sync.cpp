@@ -7,11 +7,24 @@
 #include "headgate/base/error.hpp"
 #include "headgate/base/sha256.hpp"
 #include "headgate/policy/policy.hpp"
+#include "key_queries.hpp"
 #include "scripts.hpp"
 #include "spent_feed.hpp"
 #include "sync_thread.hpp"
 
 namespace headgate::redis {
+namespace {
+
+StoredPlan stored_plan_of(const Reply& reply) {
+  StoredPlan stored;
+  if (reply[0].kind == Reply::Kind::text) stored.plan = reply[0].text;
+  if (reply[1].kind == Reply::Kind::integer)
+    stored.lapses_in = std::chrono::milliseconds(reply[1].integer);
+  if (reply[2].kind == Reply::Kind::text) stored.after = reply[2].text;
+  return stored;
+}
+
+}  // namespace
 
 struct Sync::State {
   explicit State(policy::Policy& served)
@@ -82,23 +95,34 @@ std::vector<Member> Sync::members() {
   return members;
 }
 
-void Sync::set_plan(std::string_view api_key, std::string_view plan) {
+StoredPlan Sync::set_plan(std::string_view api_key, std::string_view plan,
+                          std::optional<base::Duration> length) {
   BlockingClient client(state_->required_settings());
-  client.run(
-      Command::on_key({"HSET", client.layout().plans(), plan_field(api_key), std::string(plan)}));
+  const auto length_ms =
+      std::chrono::ceil<std::chrono::milliseconds>(length.value_or(base::Duration{}));
+  return stored_plan_of(
+      client.run(plans_command(client.layout(), {"set", plan_field(api_key), std::string(plan),
+                                                 std::to_string(length_ms.count())})));
 }
 
-std::optional<std::string> Sync::get_plan(std::string_view api_key) {
+StoredPlan Sync::get_plan(std::string_view api_key) {
   BlockingClient client(state_->required_settings());
-  Reply plan = client.run(Command::on_key({"HGET", client.layout().plans(), plan_field(api_key)}));
-  if (plan.kind == Reply::Kind::nil) return std::nullopt;
-  return std::move(plan.text);
+  return stored_plan_of(client.run(plans_command(client.layout(), {"get", plan_field(api_key)})));
+}
+
+std::vector<std::optional<std::string>> Sync::get_plans(std::span<const std::string> api_keys) {
+  BlockingClient client(state_->required_settings());
+  return read_plans(client, api_keys);
+}
+
+std::vector<limit::Answer> Sync::get_counts(std::span<const limit::Call> questions) {
+  BlockingClient client(state_->required_settings());
+  return read_counts(client, questions);
 }
 
 bool Sync::unset_plan(std::string_view api_key) {
   BlockingClient client(state_->required_settings());
-  return client.run(Command::on_key({"HDEL", client.layout().plans(), plan_field(api_key)}))
-             .integer > 0;
+  return client.run(plans_command(client.layout(), {"unset", plan_field(api_key)})).integer > 0;
 }
 
 void Sync::clear(std::string_view rule, std::string_view key) {

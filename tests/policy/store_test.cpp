@@ -105,10 +105,10 @@ TEST_F(Plans, LookUpThatTimesOutGetsTheDefaultPlan) {
   EXPECT_EQ(event("plan_lookup_failed"), 1);
 }
 
-TEST_F(Plans, ExpiredEntryServesWhileItIsRefreshedAndWhileTheStoreIsDown) {
+TEST_F(Plans, EntryServesWhileItIsRefreshedEarlyAndWhileTheStoreIsDown) {
   load_with_store();
   EXPECT_EQ(served(with_key("gold")), Verdict::allow);
-  pass(6s);
+  pass(4s);
   EXPECT_EQ(passing(10, with_key("gold")), 10);
   std::array<PlanLookup, 2> lookups;
   ASSERT_EQ(policy->plan_lookups().take(lookups), 1);
@@ -116,6 +116,29 @@ TEST_F(Plans, ExpiredEntryServesWhileItIsRefreshedAndWhileTheStoreIsDown) {
   pass(1min);
   pass(1min);
   EXPECT_EQ(passing(10, with_key("gold")), 10);
+}
+
+TEST_F(Plans, LoweredPlanServesTheNextRequestAfterTheCacheTime) {
+  load_with_store();
+  for (int sent = 0; sent < 4; ++sent) EXPECT_EQ(served(with_key("gold")), Verdict::allow);
+  stored["gold"] = "free";
+  pass(16s);
+  EXPECT_EQ(served(with_key("gold")), Verdict::refuse);
+}
+
+TEST_F(Plans, AreNotReadAgainWhileTheStoreVouchesThatNoneHasChanged) {
+  load_with_store();
+  const base::Instant start = now.mono;
+  EXPECT_EQ(served(with_key("gold")), Verdict::allow);
+  for (int second = 0; second < 20; ++second) {
+    pass(1s);
+    policy->plan_lookups().unchanged(start, now.mono);
+    EXPECT_TRUE(passes(with_key("gold")));
+  }
+  EXPECT_EQ(serve(), 0);
+  pass(1s);
+  policy->plan_lookups().unchanged(now.mono - 1ms, now.mono);  // There was a change before that.
+  EXPECT_EQ(decide(with_key("gold")).verdict, Verdict::wait);
 }
 
 TEST_F(Plans, SpentKeyPassesWithinTheCacheTimeOfAnUpgrade) {

@@ -276,11 +276,11 @@ TEST(Plans, AreSetReadAndUnsetOnTheDocumentedHash) {
   const std::string sha256_of_abc =
       "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
   EXPECT_EQ(redis({"HGET", "headgate:plans", sha256_of_abc}).text, "large");
-  EXPECT_EQ(host.sync.get_plan("abc"), "large");
+  EXPECT_EQ(host.sync.get_plan("abc").plan, "large");
   EXPECT_EQ(host.admitted(60, "abc"), 50);  // From its first request.
   EXPECT_TRUE(host.sync.unset_plan("abc"));
   EXPECT_FALSE(host.sync.unset_plan("abc"));
-  EXPECT_EQ(host.sync.get_plan("abc"), std::nullopt);
+  EXPECT_EQ(host.sync.get_plan("abc").plan, std::nullopt);
 }
 
 TEST(Plans, AKeySpentOnASmallPlanPassesOnceABillingSystemMovesIt) {

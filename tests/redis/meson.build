@@ -6,6 +6,7 @@ redis_test = executable(
     'client_test.cpp',
     'fleet_test.cpp',
     'outage_test.cpp',
+    'plans_test.cpp',
     'probe_test.cpp',
     'relay.cpp',
     'script_test.cpp',

@@ -264,7 +264,7 @@ TEST(Cluster, ShardsShareTheKeysSurviveAMoveAndFailAlone) {
       EXPECT_EQ(first.admitted(6, key, "/exact") + second.admitted(6, key, "/exact"), 10) << key;
     }
     first.sync.set_plan("a", "any");
-    EXPECT_EQ(second.sync.get_plan("a"), "any");
+    EXPECT_EQ(second.sync.get_plan("a").plan, "any");
 
     // Half of the keys are new while a shard's slots are on the move, so batches straddle nodes.
     std::deque<Appliance::Request> requests;

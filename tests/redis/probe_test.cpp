@@ -87,7 +87,7 @@ rules:
   host.sync.set_plan("k", "small");
   EXPECT_EQ(host.admitted(5, "k"), 3);
   host.sync.clear("log", "k");
-  EXPECT_TRUE(host.sync.get_plan("k") && host.sync.unset_plan("k"));
+  EXPECT_TRUE(host.sync.get_plan("k").plan && host.sync.unset_plan("k"));
   EXPECT_TRUE(eventually([&] { return !redis.info("cmdstat_xread").empty(); }));
   host.policy.access().ban({}, std::chrono::hours(1), base::read_clocks(),
                            policy::Reach::everywhere);

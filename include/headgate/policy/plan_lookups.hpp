@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "headgate/base/sha256.hpp"
+#include "headgate/base/time.hpp"
 
 namespace headgate::policy {
 
@@ -29,6 +30,8 @@ class PlanLookups {
   virtual void answer(const PlanLookup& lookup, std::optional<std::string_view> plan) = 0;
   /// The store cannot answer: the key keeps its last known plan, or else is unknown for now.
   virtual void fail(const PlanLookup& lookup) = 0;
+  /// No plan has changed between these times, so what was asked after the first held at the second.
+  virtual void unchanged(base::Instant from, base::Instant to) = 0;
 };
 
 }  // namespace headgate::policy

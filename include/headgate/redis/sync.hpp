@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "headgate/base/time.hpp"
 #include "headgate/config/config.hpp"
+#include "headgate/limit/store.hpp"
 
 namespace headgate::policy {
 class Policy;
@@ -46,6 +48,13 @@ struct Member {
   std::string status;  ///< What it last gave set_status(). Release 0.1.0 gives none.
 };
 
+/// What Redis holds for an API key. A plan is any text that a billing system wrote.
+struct StoredPlan {
+  std::optional<std::string> plan;
+  std::optional<base::Duration> lapses_in;
+  std::optional<std::string> after;  ///< The plan that it then goes back to.
+};
+
 /// The thread that serves a policy's shared rules and plan look-ups from Redis. It runs from
 /// construction to destruction, never makes a worker wait, logs each outage once and reconnects by
 /// itself. The policy must outlive it. Any thread may call any method.
@@ -75,10 +84,14 @@ class Sync {
 
   std::vector<Member> members();
 
-  /// Every host follows within `plans.cache`.
-  void set_plan(std::string_view api_key, std::string_view plan);
-  /// What Redis holds, which is any text that a billing system wrote.
-  std::optional<std::string> get_plan(std::string_view api_key);
+  /// Every host follows within `plans.cache`. After `length`, the key goes back to the last other
+  /// plan that it had for good, or to none.
+  StoredPlan set_plan(std::string_view api_key, std::string_view plan,
+                      std::optional<base::Duration> length = {});
+  StoredPlan get_plan(std::string_view api_key);
+  std::vector<std::optional<std::string>> get_plans(std::span<const std::string> api_keys);
+  /// Answers limit::Limiter::question_about().
+  std::vector<limit::Answer> get_counts(std::span<const limit::Call> questions);
   /// False if the key had no plan in Redis.
   bool unset_plan(std::string_view api_key);
 
