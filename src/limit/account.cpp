@@ -179,7 +179,7 @@ void Account::set_scope(const Quota& quota) {
   if (shared) {
     head_.extra = table_.shares.take();
     share_ = &table_.shares[head_.extra];
-    *share_ = {.slot = slot_, .epoch = table_.store.epoch.load(std::memory_order_relaxed)};
+    *share_ = Share{.slot = slot_, .epoch = table_.store.epoch.load(std::memory_order_relaxed)};
   } else {
     table_.free_share(head_.extra);
     share_ = nullptr;
@@ -268,7 +268,7 @@ void Account::clear() {
   head_.flags = on_cores() > 0 ? flag::cleared : 0;
   if (meter_.rate.kind != Kind::open) head_.flags |= flag::erased;
   if (share_ == nullptr) return;
-  *share_ = {.name = share_->name,
+  *share_ = Share{.name = share_->name,
              .slot = share_->slot,
              .detail = share_->detail,
              .epoch = share_->epoch,
