@@ -1,7 +1,10 @@
 install_data(
-  'api-plans.yaml', 'edge.yaml', 'minimal.yaml', 'logrotate.conf',
+  'api-plans.yaml', 'default.yaml', 'edge.yaml', 'minimal.yaml', 'logrotate.conf',
   install_dir: documents / 'config',
 )
+foreach terminator : ['caddy', 'envoy', 'haproxy', 'nginx', 'traefik']
+  install_subdir(terminator, install_dir: documents / 'config')
+endforeach
 install_data('prometheus/alerts.yml', install_dir: documents / 'config/prometheus')
 
 install_data('systemd/sysusers.conf', rename: 'headgate.conf', install_dir: 'lib/sysusers.d')

@@ -5,7 +5,7 @@ gtest = [
 ]
 
 foreach part : [
-  'base', 'net', 'http', 'tls', 'limit', 'config', 'flow', 'policy', 'engine', 'bpf', 'dpdk',
+  'base', 'net', 'http', 'tls', 'limit', 'config', 'flow', 'policy', 'engine', 'decide', 'bpf', 'dpdk',
   'redis', 'replay', 'import', 'control',
 ]
   subdir(part)

@@ -95,6 +95,16 @@ bool clients_are_all_in(const std::vector<base::Prefix>& list, const Match& matc
   return !list.empty() && field_covers(list, match.client, effort, prefix_covers);
 }
 
+/// Terminators ask about requests, whatever their port.
+bool counts_at_terminators(const Config& config, const Rule& rule) {
+  return config.decide && (rule.count == Count::requests || rule.count == Count::in_flight);
+}
+
+/// A file with no way in at all is still good for replay, which reads as a bridge does.
+bool lacks_bridge(const Config& config) {
+  return !config.ports && (config.decide || !config.guard.empty());
+}
+
 std::optional<std::string> why_never(const Config& config, const Rule& rule, Effort& effort) {
   const auto matches = matches_of(rule);
   const auto everywhere = [&](auto holds) { return std::ranges::all_of(matches, holds); };
@@ -103,8 +113,15 @@ std::optional<std::string> why_never(const Config& config, const Rule& rule, Eff
       (!rule.any_of.empty() && std::ranges::all_of(rule.any_of, emptied))) {
     return "its except holds wherever its match does; narrow the except";
   }
+  if (lacks_bridge(config) && !counts_at_terminators(config, rule)) {
+    return config.decide ? fmt::format(
+                               "terminators ask only about requests, and {} are counted on "
+                               "the wire; give ports an outside and an inside",
+                               name(rule.count))
+                         : "a guard only drops sources; add decide, for a terminator to ask";
+  }
   if (const Coverage covered = coverage(config, rule);
-      !covered.every_port && covered.ports.empty()) {
+      !covered.every_port && covered.ports.empty() && !counts_at_terminators(config, rule)) {
     return rule.count != Count::handshakes
                ? "requests are read only on the cleartext ports of inspect.http, and it covers "
                  "none "
@@ -158,6 +175,13 @@ std::optional<std::string> other_doubt(const Config& config, const Rule& rule) {
   if (rule.scope != Scope::local && scope_in_effect(rule) == Scope::local) {
     return "counts on each host alone while it is a dry run, which holds no request for Redis";
   }
+  if (config.decide && !config.decide->http.empty() && needs_response(rule)) {
+    return fmt::format(
+        "needs the response, which decide.http never sees, so there it {}; ask by "
+        "decide.spoe or decide.module",
+        rule.count == Count::in_flight || !rule.charge_on_status.empty() ? "limits nobody"
+                                                                         : "charges only its cost");
+  }
   if (auto doubt = unaffordable_cost(rule, rule.limits, "")) return doubt;
   for (const Plan& plan : config.plans.limits) {
     if (!rule.limits.empty()) break;
@@ -195,6 +219,13 @@ std::string describe_ports(const Rule& rule, const Coverage& covered) {
   return fmt::format("{} port{} {}", protocols, covered.ports.size() > 1 ? "s" : "", list);
 }
 
+std::string describe_places(const Config& config, const Rule& rule) {
+  const std::string ports = describe_ports(rule, coverage(config, rule));
+  if (!counts_at_terminators(config, rule))
+    return lacks_bridge(config) ? "on no port" : "on " + ports;
+  return config.ports ? "on " + ports + " and at terminators" : "at terminators";
+}
+
 std::string describe_algorithms(const Rule& rule) {
   if (is_concurrent(rule.count)) return "";
   std::string names;
@@ -211,8 +242,8 @@ std::string describe_enforcement(const Rule& rule) {
 }
 
 std::string describe_rule(const Config& config, const Rule& rule) {
-  return fmt::format("{}: {} on {}; {} per {}, {}{}, {}{}", rule.name, name(rule.count),
-                     describe_ports(rule, coverage(config, rule)),
+  return fmt::format("{}: {} {}; {} per {}, {}{}, {}{}", rule.name, name(rule.count),
+                     describe_places(config, rule),
                      rule.limits.empty() ? "by plan" : to_string(rule.limits), to_string(rule.key),
                      describe_algorithms(rule), name(scope_in_effect(rule)), name(rule.action),
                      describe_enforcement(rule));
@@ -279,8 +310,14 @@ std::vector<std::string> warnings(const Config& config) {
                     "list the proxies in trusted_proxies");
   }
   const auto& from = config.plans.from;
-  if (from && from->kind == KeyPart::Kind::header && config.trusted_proxies.empty() &&
-      !config.decide) {
+  const bool plan_is_in_header = from && from->kind == KeyPart::Kind::header;
+  if (plan_is_in_header && config.decide &&
+      !(config.decide->http.empty() && config.decide->spoe.empty())) {
+    lines.push_back(
+        fmt::format("{}: plans.from: a client can choose its plan unless each "
+                    "terminator sets or removes {} before it asks",
+                    config.file, from->name));
+  } else if (plan_is_in_header && config.trusted_proxies.empty()) {
     lines.push_back(
         config.file +
         ": plans.from: no peer's header is believed; list the proxies in trusted_proxies");

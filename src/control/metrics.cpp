@@ -25,6 +25,12 @@ struct Metric {
 constexpr Metric exported[] = {
     {"uptime_seconds", "uptime_seconds", "Time since the start."},
     {"requests_total", "requests/{verdict=allowed|delayed|refused}", "HTTP requests, by verdict."},
+    {"requests_by_way_total", "requests_by_way/{way}/{verdict=allowed|delayed|refused}",
+     "HTTP requests, by the way that they came and by verdict."},
+    {"decide_connections", "decide/connections", "Open connections from terminators."},
+    {"decide_waiting_calls", "decide/waiting", "Terminators' calls held for a delay or for Redis."},
+    {"decide_open_requests", "decide/open", "Requests whose end a terminator has yet to report."},
+    {"decide_events_total", "decide/events/{event}", "Terminators' calls that went wrong."},
     {"rule_matched_total", "rules/{rule}/matched", "What a rule applied to."},
     {"rule_refused_total", "rules/{rule}/refused", "What a rule refused, or would in a dry run."},
     {"rule_delayed_total", "rules/{rule}/delayed", "What a rule delayed, or would in a dry run."},

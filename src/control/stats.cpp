@@ -1,5 +1,6 @@
 #include "stats.hpp"
 
+#include "decide_stats.hpp"
 #include "headgate/config/names.hpp"
 #include "json_values.hpp"
 
@@ -133,10 +134,9 @@ Json stats_json(const policy::Stats& policy, const WireReport& wire, const redis
   Json stats{{"version", stats_version},
              {"release", HEADGATE_VERSION},
              {"uptime_seconds", in_seconds(control.uptime)}};
-  stats["requests"] = {{"seen", policy.requests.seen},
-                       {"allowed", policy.requests.allowed},
-                       {"delayed", policy.requests.delayed},
-                       {"refused", policy.requests.refused}};
+  stats["requests"] = totals_json(policy.requests);
+  stats["requests_by_way"] = requests_by_way_json(policy, wire);
+  stats["decide"] = decide_json(wire);
   stats["rules"] = rules_json(policy);
   stats["uninspected"] = sum_by_reason(wire, &engine::Stats::uninspected);
   stats["drops"] = drops_json(wire);
@@ -144,7 +144,10 @@ Json stats_json(const policy::Stats& policy, const WireReport& wire, const redis
   stats["closed_despite_keep_alive"] =
       sum_by_reason(wire, &engine::Stats::closed_despite_keep_alive);
   stats["events"] = events_json(policy, wire);
-  stats["ports"] = {{"outside", port_json(wire.outside)}, {"inside", port_json(wire.inside)}};
+  stats["ports"] = Json::object();
+  if (wire.has_bridge) {
+    stats["ports"] = {{"outside", port_json(wire.outside)}, {"inside", port_json(wire.inside)}};
+  }
   stats["workers"] = workers_json(wire);
   stats["tables"] = tables_json(policy, wire);
   stats["half_open_connections"] = sum_gauge(wire, &engine::Stats::half_open);

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <optional>
+#include <utility>
 
 #include "headgate/base/ascii.hpp"
 
@@ -79,6 +80,15 @@ bool is_one_word(std::string_view text) {
   return !text.empty() && text.find_first_of(" \t") == text.npos;
 }
 
+/// A whole URL's host and the rest of it. Any other target stays as it is.
+std::pair<std::optional<std::string_view>, std::string_view> split_url(std::string_view target) {
+  const size_t scheme_end = target.starts_with('/') ? target.npos : target.find("://");
+  if (scheme_end == target.npos || target.starts_with('?')) return {std::nullopt, target};
+  target.remove_prefix(scheme_end + 3);
+  const std::string_view host = target.substr(0, target.find_first_of("/?"));
+  return {host, host.size() == target.size() ? "/" : target.substr(host.size())};
+}
+
 HttpCall bad_call(std::string_view error) { return {.error_status = 400, .error = error}; }
 
 }  // namespace
@@ -104,10 +114,9 @@ HttpCall read_http_call(const http::RequestHead& head, std::string& text) {
   const auto port = parse_port_or_status(forwarded.port.value_or(is_https ? "443" : "80"));
   if (!port) return bad_call("X-Forwarded-Port must be a port number.");
   const std::string_view method = forwarded.method.value_or(head.method);
-  const std::string_view target =
-      is_envoy ? head.target.substr(envoy_prefix.size()) : forwarded.uri.value_or("/");
+  const auto [url_host, target] =
+      split_url(is_envoy ? head.target.substr(envoy_prefix.size()) : forwarded.uri.value_or("/"));
   if (!is_one_word(method)) return bad_call("X-Forwarded-Method must be one word.");
-  // A whole URL would name a host of its own.
   if (!is_one_word(target) || !(target[0] == '/' || target[0] == '?' || target == "*")) {
     return bad_call("X-Forwarded-Uri must be a path, with any query.");
   }
@@ -115,7 +124,8 @@ HttpCall read_http_call(const http::RequestHead& head, std::string& text) {
   // The request line goes in front by rotation, which needs no second buffer.
   const size_t fields_size = text.size();
   text.append(method).append(target[0] == '?' ? " /" : " ").append(target) += " HTTP/1.1\r\n";
-  if (!is_envoy) text.append("Host: ").append(forwarded.host.value_or(head.host)) += "\r\n";
+  if (!is_envoy)
+    text.append("Host: ").append(forwarded.host.value_or(url_host.value_or(head.host))) += "\r\n";
   std::ranges::rotate(text, text.begin() + fields_size);
   text += "\r\n";
   return {.call = {*peer, *port, text}};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "headgate/base/ascii.hpp"
 #include "headgate/base/bytes.hpp"
 
 namespace headgate::decide {
@@ -59,7 +60,8 @@ bool ModuleSession::handle(const headgate_frame& frame, std::string_view payload
     case headgate_frame_ask: {
       if (payload.size() < address_bytes || open != open_.end() || broker_.holds(*this, id)) break;
       const auto peer = base::Address::v6(base::as_bytes(payload).data());
-      broker_.ask(*this, Protocol::module, id, {peer, number, payload.substr(address_bytes)}, now);
+      broker_.ask(*this, Protocol::module, id,
+                  {peer, number, believable(payload.substr(address_bytes), peer)}, now);
       return true;
     }
     case headgate_frame_response:
@@ -75,6 +77,24 @@ bool ModuleSession::handle(const headgate_frame& frame, std::string_view payload
     default: break;
   }
   return false;
+}
+
+/// The module passes a client's headers on as they came, so the one that names a plan is removed.
+std::string_view ModuleSession::believable(std::string_view head, base::Address peer) {
+  const auto& from = broker_.decider().config().plans.from;
+  if (!from || from->kind != config::KeyPart::Kind::header ||
+      broker_.decider().is_trusted_proxy(peer)) {
+    return head;
+  }
+  const auto is_alike = [](char sent, char named) {
+    return base::to_lower(sent) == named || (sent == '_' && named == '-');
+  };
+  head_ = take_line(head);
+  while (!head.empty()) {
+    const std::string_view line = take_line(head);
+    if (!std::ranges::equal(line.substr(0, line.find(':')), from->name, is_alike)) head_ += line;
+  }
+  return head_;
 }
 
 bool ModuleSession::remember(uint64_t id, const policy::Ticket& ticket, base::Now now) {

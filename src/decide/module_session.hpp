@@ -25,11 +25,13 @@ class ModuleSession final : public Session {
 
   void greet(std::string_view bytes);
   bool handle(const headgate_frame& frame, std::string_view payload, base::Now now);
+  std::string_view believable(std::string_view head, base::Address peer);
   bool remember(uint64_t id, const policy::Ticket& ticket, base::Now now);
   void write(uint64_t id, uint8_t type, uint8_t flags, const Answer& answer);
   void fail(Event why);
 
   bool is_greeted_ = false;
+  std::string head_;
   std::unordered_map<uint64_t, OpenRequest> open_;
 };
 

@@ -8,6 +8,9 @@ fuzzers = {
   'proxy_header': http_dep,
   'request': http_dep,
   'response': http_dep,
+  'decide_http': [decide_dep, config_dep, decide_headers],
+  'decide_module': [decide_dep, config_dep, decide_headers],
+  'decide_spoe': [decide_dep, config_dep, decide_headers],
   'control': control_dep,
 }
 

@@ -22,6 +22,18 @@ std::string requests_table(const Interval& stats) {
   return table("lrrr", rows);
 }
 
+/// Empty unless terminators can ask.
+std::string ways_table(const Interval& stats) {
+  if (!has_terminators(stats.now())) return "";
+  Rows rows{{"WAY IN", "SEEN", "DELAYED", "REFUSED", "SEEN/S"}};
+  for (const auto& [way, totals] : stats.now().at("requests_by_way").items()) {
+    rows.push_back({safe(way), grouped(totals.at("seen")), grouped(totals.at("delayed")),
+                    grouped(totals.at("refused")),
+                    compact(stats.rate({"requests_by_way", way, "seen"}))});
+  }
+  return table("lrrrr", rows);
+}
+
 std::string rules_table(const Interval& stats) {
   if (stats.now().at("rules").empty()) return "No rules.\n";
   Rows rows{{"RULE", "COUNTS", "MATCHED", "DELAYED", "REFUSED", "MATCHED/S", "REFUSED/S"}};
@@ -41,6 +53,7 @@ const char* link_state(const auto& port) {
 }
 
 std::string ports_table(const Interval& stats) {
+  if (stats.now().at("ports").empty()) return "";
   Rows rows{{"PORT", "LINK", "RECEIVED", "SENT", "MISSED", "RX PKT/S", "RX BIT/S", "NAME"}};
   for (const auto& [side, port] : stats.now().at("ports").items()) {
     rows.push_back({side, link_state(port), grouped(port.at("rx_packets")),
@@ -79,6 +92,7 @@ std::string health_lines(const Interval& stats) {
   }
   std::vector<std::string> tables;
   for (const auto& [name, fill] : now.at("tables").items()) {
+    if (fill.at("capacity") == 0) continue;
     tables.push_back(fmt::format("{} {} ({})", name, grouped(fill.at("used")),
                                  percent(fill.at("used"), fill.at("capacity"))));
   }
@@ -90,8 +104,9 @@ std::string health_lines(const Interval& stats) {
     const std::vector<std::string> reasons = reason_texts(stats, group);
     if (!reasons.empty()) text += listing(label, reasons);
   }
-  text += listing("Workers", workers) + listing("Tables", tables) +
-          listing("Redis", {redis_text(now.at("redis"))});
+  if (has_terminators(now)) text += listing("Terminators", terminator_texts(now));
+  if (!workers.empty()) text += listing("Workers", workers);
+  text += listing("Tables", tables) + listing("Redis", {redis_text(now.at("redis"))});
   if (!now.at("reloads").at("last_ok")) {
     text += listing("Reload", {"the last one FAILED, so the file is not what is in force"});
   }
@@ -106,6 +121,23 @@ std::string health_lines(const Interval& stats) {
 std::string title_text(const Json& stats) {
   return fmt::format("Headgate {}, up {}", safe(stats.at("release")),
                      span_text(stats.at("uptime_seconds").get<uint64_t>()));
+}
+
+// An appliance of an earlier release has no such member.
+bool has_terminators(const Json& stats) {
+  return stats.contains("decide") && stats.at("decide").at("threads") != 0;
+}
+
+std::vector<std::string> terminator_texts(const Json& stats) {
+  const Json& decide = stats.at("decide");
+  std::vector<std::string> texts;
+  for (const char* gauge : {"connections", "waiting", "open"}) {
+    texts.push_back(fmt::format("{} {}", gauge, grouped(decide.at(gauge))));
+  }
+  for (const auto& [event, count] : decide.at("events").items()) {
+    if (count != 0) texts.push_back(safe(event) + " " + grouped(count));
+  }
+  return texts;
 }
 
 std::string redis_text(const Json& redis) {
@@ -134,9 +166,14 @@ std::vector<std::string> reason_texts(const Interval& stats, const std::string& 
 }
 
 std::string stats_text(const Interval& stats) {
-  return join({title_text(stats.now()) + "\n", requests_table(stats), rules_table(stats),
-               ports_table(stats), health_lines(stats)},
-              "\n");
+  std::vector parts{title_text(stats.now()) + "\n",
+                    requests_table(stats),
+                    ways_table(stats),
+                    rules_table(stats),
+                    ports_table(stats),
+                    health_lines(stats)};
+  std::erase(parts, "");
+  return join(parts, "\n");
 }
 
 }  // namespace headgate::ctl

@@ -88,12 +88,18 @@ void draw_health(Canvas& canvas, const Interval& stats) {
   for (const Json& worker : now.at("workers")) loads.push_back(percent(worker.at("load"), 1));
   std::vector<std::string> tables;
   for (const auto& [name, fill] : now.at("tables").items()) {
+    if (fill.at("capacity") == 0) continue;
     tables.push_back(name + " " + percent(fill.at("used"), fill.at("capacity")));
   }
   const std::vector<std::string> drops = reason_texts(stats, "drops");
   const Json& redis = now.at("redis");
-  canvas.labelled("Received", links, join(ports));
-  canvas.labelled("Load, fill", Ink::plain, "workers " + join(loads, " ") + ", " + join(tables));
+  if (!loads.empty()) tables.insert(tables.begin(), "workers " + join(loads, " "));
+  if (ports.empty() && has_terminators(now)) {
+    canvas.labelled("Asked by", Ink::plain, join(terminator_texts(now)));
+  } else {
+    canvas.labelled("Received", links, join(ports));
+  }
+  canvas.labelled("Load, fill", Ink::plain, join(tables));
   canvas.labelled("Drops", Ink::plain, drops.empty() ? "none" : join(drops));
   canvas.labelled("Redis", redis.at("configured") == redis.at("connected") ? Ink::plain : Ink::bad,
                   redis_text(redis));

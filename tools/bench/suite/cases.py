@@ -4,6 +4,7 @@ from . import kernel_ports, memif, memory, peers, portless
 from .fleet import with_redis
 from .loads import BROWSER_REQUEST, MILLION, SMALLEST_FRAMES, Config, Load, services, two_rules
 from .row import Comparison, Row, Target
+from .terminators import TERMINATORS
 from .trial import Trial
 
 _FEW = memif.headgate("keepalive-few", Load(), two_rules())
@@ -149,6 +150,7 @@ CASES: dict[str, list[Row]] = {
     "wrk": [_rate("wrk to nginx over AF_XDP, allowed", kernel_ports.ALLOWED,
                   _of(kernel_ports.BRIDGED, "of a kernel bridge")),
             _rate("wrk over AF_XDP, refused, reconnecting", kernel_ports.REFUSED)],
+    "terminators": TERMINATORS,
     "xdp": [Row(label, portless.XDP.lowest(figure), " ns") for figure, label in (
         ("banned_ns", "XDP drops a frame, among 1,000,000 bans"),
         ("denied_ns", "XDP drops a denied frame"), ("passed_ns", "XDP passes a frame"))],
