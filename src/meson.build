@@ -17,6 +17,7 @@ subdir('decide')
 subdir('bpf')
 subdir('dpdk')
 subdir('redis')
+subdir('state')
 subdir('replay')
 subdir('import')
 

@@ -6,7 +6,7 @@ gtest = [
 
 foreach part : [
   'base', 'net', 'http', 'tls', 'limit', 'config', 'flow', 'policy', 'engine', 'decide', 'bpf', 'dpdk',
-  'redis', 'replay', 'import', 'control',
+  'redis', 'state', 'replay', 'import', 'control',
 ]
   subdir(part)
 endforeach

@@ -37,5 +37,6 @@ headgate_needs = [
   redis_dep,
   replay_dep,
   spdlog,
+  state_dep,
   dependency('libsystemd', include_type: 'system'),
 ]

@@ -10,6 +10,8 @@
 #include "headgate/config/check.hpp"
 #include "headgate/config/load.hpp"
 #include "headgate/control/controller.hpp"
+#include "headgate/limit/limiter.hpp"
+#include "headgate/state/store.hpp"
 #include "service_manager.hpp"
 #include "ways_in.hpp"
 
@@ -101,8 +103,9 @@ int run_appliance(const Arguments& arguments) {
   const sigset_t signals = block_signals();
   log_to_stderr();
   const config::Config config = config::load_file(arguments.get("--config"));
-  policy::Policy policy(config, {.workers = main::WaysIn::worker_count(config),
-                                 .hasher = base::Hasher::with_random_secret()});
+  const state::Store store(config.state_dir);
+  policy::Policy policy(
+      config, {.workers = main::WaysIn::worker_count(config), .hasher = store.hasher("keys")});
   // Before the ports, so that a second start with the same file leaves the first one's alone.
   control::Outlets outlets = control::open_outlets(config);
 
@@ -110,10 +113,12 @@ int run_appliance(const Arguments& arguments) {
   main::WaysIn ways_in(
       config, policy, outlets,
       {.force = arguments.has("--force"), .on_strikes = [&] { early_tick.request(); }});
+  store.restore(policy);
   control::DenyFiles deny_files(policy);
   redis::Sync sync(config.redis, policy);
   sync.wait_until_settled();
   ways_in.start();
+  state::Saver saver(store, policy);
   {
     control::Controller controller(std::move(outlets), policy, sync,
                                    {.report = [&] { return ways_in.report(); },
@@ -128,7 +133,10 @@ int run_appliance(const Arguments& arguments) {
     serve(signals, controller, ways_in, early_tick);
   }
   main::ServiceManager::stopping();
-  ways_in.stop();  // Before `sync` ends, which reports the last use to Redis.
+  ways_in.stop();
+  policy.limiter().return_leases(base::read_clocks());
+  sync.reload(std::nullopt);  // Reports the last use to Redis.
+  saver.finish();
   return 0;
 }
 

@@ -55,6 +55,7 @@ Policy::~Policy() = default;
 Decider& Policy::decider(unsigned worker) { return host_->deciders.at(worker); }
 PlanLookups& Policy::plan_lookups() { return host_->plan_exchange; }
 AccessList& Policy::access() const { return host_->access; }
+limit::Limiter& Policy::limiter() { return host_->buckets; }
 limit::Fleet& Policy::fleet() { return host_->buckets.fleet(); }
 
 void Policy::reload(config::Config config) {

@@ -14,7 +14,7 @@ LAYERS = [
     ["limit", "config"],
     ["flow", "policy"],
     ["engine", "decide"],
-    ["dpdk", "bpf", "redis", "replay", "import"],
+    ["dpdk", "bpf", "redis", "state", "replay", "import"],
     ["control"],
     ["main"],
 ]

@@ -23,7 +23,8 @@
 
 namespace headgate::limit {
 class Fleet;
-}
+class Limiter;
+}  // namespace headgate::limit
 
 namespace headgate::policy {
 
@@ -220,6 +221,8 @@ class Policy {
   [[nodiscard]] Explanation explain(const Request& request, base::Now now,
                                     const PlanSource& plans = {}) const;
 
+  /// The counts, for saving and restoring them.
+  limit::Limiter& limiter();
   /// Who is denied, banned or exempt.
   [[nodiscard]] AccessList& access() const;
 
