@@ -10,7 +10,7 @@
 namespace headgate::redis {
 
 /// The names of all that is kept in Redis. They and the values are users' stored data, described in
-/// docs/redis.md: a change needs a new version in the names.
+/// docs/storage.md: a change needs a new version in the names.
 class Layout {
  public:
   explicit Layout(const std::string& prefix);
