@@ -8,6 +8,8 @@ subdir('tls')
 subdir('limit')
 subdir('config')
 
+subdir('jwt')
+
 subdir('flow')
 subdir('policy')
 

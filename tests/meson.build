@@ -5,7 +5,7 @@ gtest = [
 ]
 
 foreach part : [
-  'base', 'net', 'http', 'tls', 'limit', 'config', 'flow', 'policy', 'engine', 'decide', 'bpf', 'dpdk',
+  'base', 'net', 'http', 'tls', 'limit', 'config', 'jwt', 'flow', 'policy', 'engine', 'decide', 'bpf', 'dpdk',
   'redis', 'state', 'replay', 'import', 'control',
 ]
   subdir(part)

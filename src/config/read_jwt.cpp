@@ -31,12 +31,16 @@ void read_token_place(const Value& value, Jwt& jwt) {
 }  // namespace
 
 Jwt read_jwt(const Value& value) {
-  const Fields fields(value, {"keys", "secret", "issuer", "audience", "from"},
+  const Fields fields(value, {"keys", "secret", "issuer", "audience", "from", "ca"},
                       Fields::Strays::may_be_secrets);
   if (!fields.find("keys") && !fields.find("secret"))
     value.fail("give keys or a secret, or no token can be verified");
   Jwt jwt;
   if (const auto v = fields.find("keys")) read_key_source(*v, jwt);
+  if (const auto v = fields.find("ca")) {
+    if (jwt.keys_url.empty()) v->fail("only keys from an https URL need it; remove it");
+    jwt.ca_file = v->path();
+  }
   if (const auto v = fields.find("secret")) jwt.secret = v->secret().text();
   if (const auto v = fields.find("issuer")) jwt.issuer = v->text();
   if (const auto v = fields.find("audience")) jwt.audience = v->text();

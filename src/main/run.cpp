@@ -118,6 +118,7 @@ int run_appliance(const Arguments& arguments) {
   redis::Sync sync(config.redis, policy);
   sync.wait_until_settled();
   ways_in.start();
+  policy.start_verifier();
   state::Saver saver(store, policy);
   {
     control::Controller controller(std::move(outlets), policy, sync,

@@ -66,6 +66,7 @@ void Decider::take_up_rules() {
   const Rulebook& book = edition.book;
   parts_->book = &book;
   parts_->evaluator.use(book, edition.scratch[parts_->index]);
+  parts_->waits.use(edition.scratch[parts_->index].finder.tokens());
   config_ = book.config.get();
   port_uses_ = book.port_uses.data();
   trusted_ = &book.trusted;
@@ -80,7 +81,7 @@ void Decider::catch_up(base::Now now) {
   if (std::exchange(notices_seen_, notices) != notices) take_up_rules();
   due_ = now.mono + timed_work_step;
   parts_->core.tick(now);
-  parts_->waits.poll_plans(now.mono);
+  parts_->waits.poll(now);
   parts_->evaluator.reporter().tick(now.mono);
 }
 

@@ -66,14 +66,21 @@ void Evaluator::use(const Rulebook& book, Scratch& scratch) {
   HitFinder& finder = scratch_->finder;
   const std::span<Prepared> burst(prepared, requests.size());
   bool awaits_plans = false;
+  std::span<const TokenId> tokens;
+  if (finder.tokens() != nullptr) tokens = finder.prefetch_tokens(requests);
   for (const Request& request : requests) {
     const Subject& subject = finder.reader().read(request);
+    if (!tokens.empty()) {
+      subject.scratch->note_token(tokens.front());
+      tokens = tokens.subspan(1);
+    }
     prepared->client = subject.client;
     prepared->behind_proxy = subject.behind_proxy;
     const HitFinder::Found found = access_.is_exempt(subject.client, now)
                                        ? HitFinder::Found{}
                                        : finder.find(request, subject, prepared->hits);
     prepared->count = found.count;
+    prepared->pending_token = found.pending_token;
     prepared->is_complete = !found.is_irregular && found.count <= prepared->hits.size() &&
                             (request.kind == Request::Kind::http || !subject.behind_proxy);
     awaits_plans |= found.awaits_plan;
@@ -160,7 +167,8 @@ void Evaluator::read_cached_plans(Prepared& prepared, base::Instant now) {
 
 void Evaluator::resume(const Request& request, const Prepared& prepared, WaitId wait, base::Now now,
                        Decision& decision) {
-  is_resuming_ = true;
+  // After a wait for its token, a request has yet to ask the store anything.
+  is_resuming_ = !waits_.is_for_token(wait);
   verdicts_ = waits_.verdicts_of(wait);
   decide(request, prepared, now, decision);
   is_resuming_ = false;
@@ -190,6 +198,7 @@ void Evaluator::resume(const Request& request, const Prepared& prepared, WaitId 
 /// Does what prepare() had to leave open. False if the request now waits.
 [[gnu::noinline]] bool Evaluator::complete_hits(Evaluation& e) {
   const Prepared& prepared = e.prepared;
+  if (prepared.pending_token != 0 && !is_resuming_ && wait_for_token(e)) return false;
   std::span<Hit> hits(scratch_->hits.data(), scratch_->hits.size());
   if (prepared.count <= prepared.hits.size()) {
     hits = hits.first(prepared.count);
@@ -400,6 +409,12 @@ void Evaluator::add_to_ticket(Ticket& ticket, const Hit& hit, std::span<Attempt>
 [[gnu::noinline]] bool Evaluator::wait_for_plan(const Evaluation& e, uint64_t plan_id) {
   const base::Instant deadline = e.now.mono + book_->config->redis->timeout;
   return may_hold(e) && begin_wait(e, waits_.for_plan(plan_id, e.request.cookie, deadline));
+}
+
+bool Evaluator::wait_for_token(const Evaluation& e) {
+  const base::Instant deadline = e.now.mono + jwt::TokenCache::timeout;
+  return may_hold(e) &&
+         begin_wait(e, waits_.for_token(e.prepared.pending_token, e.request.cookie, deadline));
 }
 
 /// For a request that would have to wait. A packet never does, which is no shortage.

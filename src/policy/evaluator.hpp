@@ -67,6 +67,7 @@ class Evaluator {
 
   // Waiting.
   bool wait_for_plan(const Evaluation& e, uint64_t plan_id);
+  bool wait_for_token(const Evaluation& e);
   bool may_hold(const Evaluation& e);
   bool begin_wait(const Evaluation& e, std::optional<WaitId> wait);
 

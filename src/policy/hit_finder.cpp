@@ -11,10 +11,44 @@ namespace headgate::policy {
   return entry ? rule.settings.costs[*entry].cost : rule.cost;
 }
 
-[[gnu::noinline]] uint16_t HitFinder::claimed_plan(const Subject& subject) const {
-  const bool is_header = book_.config->plans.from->kind == config::KeyPart::Kind::header;
-  if (is_header && !subject.behind_proxy) return Hit::no_plan;
-  return book_.plans.by_name(book_.plan_source->read(subject).text).value_or(Hit::no_plan);
+[[gnu::noinline]] std::span<const TokenId> HitFinder::prefetch_tokens(
+    std::span<const Request> requests) {
+  SubjectScratch& scratch = reader_.scratch();
+  const jwt::VerifiedTokens& verified = scratch.tokens->verified();
+  size_t count = 0;
+  for (const Request& request : requests.first(std::min(requests.size(), token_ids_.size()))) {
+    TokenId& id = token_ids_[count++] = {};
+    if (request.kind != Request::Kind::http) continue;
+    scratch.start(request.head->size);
+    id = book_.any_claim->token_id(*request.head, 0, scratch);
+  }
+  const std::span ids(token_ids_.data(), count);
+  for (const TokenId& id : ids) verified.prefetch_place(id.hash);
+  for (const TokenId& id : ids) verified.prefetch_token(id.hash);
+  return ids;
+}
+
+/// A dry run holds no request. It leaves this one out, since it cannot say what it would have done.
+bool HitFinder::await_token(uint64_t token, Hit& hit, Found& found) {
+  if (hit.allowance->dry_run) {
+    hit.basis = Hit::Basis::skipped;
+    return false;
+  }
+  found.pending_token = token;
+  found.is_irregular = true;
+  return true;
+}
+
+[[gnu::noinline]] bool HitFinder::read_claimed_plan(const Subject& subject, Hit& hit,
+                                                    Found& found) const {
+  const bool is_header = book_.plan_source->kind() == config::KeyPart::Kind::header;
+  if (is_header && !subject.behind_proxy) return true;
+  // A proxy that adds its header puts it after any that the client sent.
+  KeyVariant choices = 0;
+  const ValueReader::Value name = book_.plan_source->read(
+      subject, is_header ? KeyVariant{ValueReader::last_field} : hit.variant, choices);
+  hit.claimed_plan = book_.plans.by_name(name.text).value_or(Hit::no_plan);
+  return name.pending_token == 0 || await_token(name.pending_token, hit, found);
 }
 
 [[gnu::noinline]] void HitFinder::lack_key(base::Address client, Hit& hit) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -17,12 +18,20 @@ class HitFinder {
   struct Found {
     uint32_t count = 0;  ///< Those beyond the room are counted, and not stored.
     bool awaits_plan = false;
-    bool is_irregular = false;  ///< Some hit must go through finish().
+    bool is_irregular = false;   ///< Some hit must go through finish().
+    uint64_t pending_token = 0;  ///< One that an enforced rule needs.
   };
 
   explicit HitFinder(const Rulebook& book) : book_(book), reader_(book.index) {}
 
   RequestReader& reader() { return reader_; }
+
+  /// Needed if a rule reads a claim.
+  void use_tokens(jwt::TokenCache* tokens) { reader_.scratch().tokens = tokens; }
+  jwt::TokenCache* tokens() { return reader_.scratch().tokens; }
+  /// Hashes the tokens of a burst's first requests, and has their claims fetched into the CPU's
+  /// cache. Each id is for SubjectScratch::note_token().
+  std::span<const TokenId> prefetch_tokens(std::span<const Request> requests);
 
   Found find(const Request& request, const Subject& subject, std::span<Hit> room) {
     Found found;
@@ -47,9 +56,10 @@ class HitFinder {
       hit.basis = Hit::Basis::key;
       hit.plan_is = Hit::PlanIs::known;
       if (key.status != Key::Status::present) [[unlikely]] {
-        lack_key(subject.client, hit);
+        const bool is_pending = key.status == Key::Status::pending;
+        if (!is_pending || await_token(key.hash, hit, found)) lack_key(subject.client, hit);
       } else if (rule.by_plan) {
-        find_plan(subject, key, hit);
+        find_plan(subject, key, hit, found);
         found.awaits_plan |= hit.basis == Hit::Basis::plan_unknown;
       }
       if (hit.basis == Hit::Basis::skipped) --found.count;
@@ -86,20 +96,25 @@ class HitFinder {
   void lack_key(base::Address client, Hit& hit) const;
   void lack_plan(base::Address client, Hit& hit) const;
   static void count_by_address(base::Address client, Hit& hit);
-  [[nodiscard]] uint16_t claimed_plan(const Subject& subject) const;
+  // False if the hit is skipped.
+  static bool await_token(uint64_t token, Hit& hit, Found& found);
+  bool read_claimed_plan(const Subject& subject, Hit& hit, Found& found) const;
+
   bool is_enforced(const Request& request, base::Address client, const Hit& hit);
 
-  void find_plan(const Subject& subject, const Key& key, Hit& hit) const {
+  void find_plan(const Subject& subject, const Key& key, Hit& hit, Found& found) const {
     hit.plan_id = key.plan_id;
     hit.is_verified = key.verified;
-    hit.claimed_plan = book_.plan_source ? claimed_plan(subject) : Hit::no_plan;
+    hit.claimed_plan = Hit::no_plan;
     hit.basis = Hit::Basis::plan_unknown;
+    if (book_.plan_source && !read_claimed_plan(subject, hit, found)) return;
     const std::optional<uint16_t> plan = book_.plans.in_file(key.plan_id);
     if (plan || !book_.has_store) assign_plan(plan, subject.client, hit);
   }
 
   const Rulebook& book_;
   RequestReader reader_;
+  std::array<TokenId, 64> token_ids_;
 };
 
 }  // namespace headgate::policy

@@ -2,11 +2,40 @@
 
 #include <algorithm>
 
+#include "headgate/base/error.hpp"
+
 namespace headgate::policy {
+namespace {
+
+std::shared_ptr<TokenService> token_service_for(const Rulebook& book, Host& host,
+                                                std::shared_ptr<TokenService> earlier) {
+  const std::optional<config::Jwt>& settings = book.config->jwt;
+  if (!settings) return nullptr;
+  if (earlier && earlier->serves(*settings, book.index.claims())) return earlier;
+  std::vector<TokenService::Worker> workers;
+  workers.reserve(host.channels.size());
+  for (WorkerChannel& channel : host.channels) {
+    workers.push_back(
+        {host.options.stand_alone ? nullptr : &channel.doorbell, &channel.token_counts});
+  }
+  try {
+    return std::make_shared<TokenService>(*settings, book.index.claims(), workers,
+                                          book.config->tables.keys, host.options.hasher,
+                                          earlier.get());
+  } catch (const base::BadInput& error) {
+    throw base::BadInput(book.config->file + ": " + error.what());
+  }
+}
+
+}  // namespace
 
 Edition::Edition(config::Config config, Host& host, const Rulebook* earlier)
     : book(std::move(config), host.options, host.buckets, host.settlements, earlier) {
-  for (unsigned worker = 0; worker < host.options.workers; ++worker) scratch.emplace_back(book);
+  book.tokens = token_service_for(book, host, earlier != nullptr ? earlier->tokens : nullptr);
+  for (unsigned worker = 0; worker < host.options.workers; ++worker) {
+    scratch.emplace_back(book).finder.use_tokens(book.tokens ? book.tokens->cache(worker)
+                                                             : nullptr);
+  }
 }
 
 Host::Host(config::Config config, const Policy::Options& given)
@@ -16,13 +45,13 @@ Host::Host(config::Config config, const Policy::Options& given)
   if (const auto& redis = config.redis) {
     buckets.fleet().configure({redis->sync, redis->timeout, redis->on_failure});
   }
+  for (unsigned index = 0; index < options.workers; ++index) {
+    WorkerChannel& channel = channels.emplace_back(config.tables.keys, index);
+    plan_exchange.add_worker(channel.plans, channel.doorbell);
+  }
   editions.push_back(std::make_shared<Edition>(std::move(config), *this, nullptr));
   published = editions.back().get();
-  for (unsigned index = 0; index < options.workers; ++index) {
-    WorkerChannel& channel = channels.emplace_back(book().config->tables.keys, index);
-    plan_exchange.add_worker(channel.plans, channel.doorbell);
-    deciders.emplace_back(*this, index);
-  }
+  for (unsigned index = 0; index < options.workers; ++index) deciders.emplace_back(*this, index);
 }
 
 void Host::notify_workers() {

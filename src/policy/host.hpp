@@ -32,6 +32,7 @@ struct alignas(64) WorkerChannel {
 
   Telemetry telemetry;
   PlanCache plans;
+  jwt::TokenCounts token_counts;
   base::Doorbell doorbell;
   std::atomic<uint64_t> generation_in_use{0};  ///< It will never again read an older rulebook.
 };
@@ -59,6 +60,7 @@ struct Host {
   PlanExchange plan_exchange;
 
   std::mutex reload_mutex;
+  bool verifies_tokens = false;  ///< Needs `reload_mutex`.
 
   // Workers read these.
   alignas(64) std::atomic<uint32_t> notices{0};

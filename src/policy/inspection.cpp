@@ -178,6 +178,9 @@ std::vector<limit::Name> Policy::shared_names(std::string_view rule_name,
 Explanation Policy::explain(const Request& request, base::Now now, const PlanSource& plans) const {
   const std::shared_ptr<const Rulebook> book = host_->share_book();
   HitFinder finder(*book);
+  jwt::TokenCounts uncounted;
+  const auto tokens = book->tokens ? book->tokens->spare_cache(uncounted, now) : nullptr;
+  finder.use_tokens(tokens.get());
   Explanation explanation;
   const Subject& subject = finder.reader().read(request);
   explanation.client = subject.client.without_nat64();

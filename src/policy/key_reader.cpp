@@ -104,21 +104,18 @@ KeyReader KeyReader::of_address(RuleIndex& index) { return {index, config::Rule{
 [[gnu::noinline]] Key KeyReader::read_compound(const Subject& subject, Key key,
                                                Key::Variant& choices) const {
   bool is_missing = false;
-  bool is_pending = false;
+  uint64_t pending_token = 0;
   for (const ValueReader& part : parts_) {
     if (part.kind() == Kind::ip) {
       key.hash = hash_network(part.network_of(subject.client), key.hash);
       continue;
     }
     const ValueReader::Value value = part.read(subject, key.variant, choices);
-    is_pending |= value.pending;
-    is_missing |= value.text.empty() && !value.pending;
+    pending_token = std::max(pending_token, value.pending_token);
+    is_missing |= value.text.empty() && value.pending_token == 0;
     key.hash = hasher_->text(value.text, key.hash);
   }
-  if (is_missing || is_pending) {
-    return {.variant = key.variant,
-            .status = is_missing ? Key::Status::missing : Key::Status::pending};
-  }
+  if (is_missing || pending_token != 0) return lacking(key.variant, is_missing ? 0 : pending_token);
   if (by_plan_) key.plan_id = hash_plan_key(subject, key.variant);
   return key;
 }

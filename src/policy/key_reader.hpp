@@ -29,7 +29,7 @@ struct Key {
   enum class Status : uint8_t {
     present,
     missing,
-    pending,  ///< It is in a token that has yet to be verified.
+    pending,  ///< It is in a token that has yet to be verified. `hash` is the token's.
   };
 
   uint64_t hash = 0;     ///< Of the values alone, so it is the same for rules with the same key.
@@ -88,6 +88,12 @@ class KeyReader {
  private:
   using Kind = config::KeyPart::Kind;
 
+  static Key lacking(Key::Variant variant, uint64_t pending_token) {
+    return {.hash = pending_token,
+            .variant = variant,
+            .status = pending_token != 0 ? Key::Status::pending : Key::Status::missing};
+  }
+
   Key read_variant(const Subject& subject, Key::Variant variant, Key::Variant& choices) const {
     Key key{.variant = variant, .verified = is_verified_};
     if (parts_.size() != 1) return read_compound(subject, key, choices);
@@ -99,8 +105,7 @@ class KeyReader {
     }
     const ValueReader::Value value = part.read(subject, variant, choices);
     if (value.text.empty()) [[unlikely]]
-      return {.variant = variant,
-              .status = value.pending ? Key::Status::pending : Key::Status::missing};
+      return lacking(variant, value.pending_token);
     key.hash = key.plan_id = hasher_->text(value.text);
     return key;
   }

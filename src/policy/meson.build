@@ -1,4 +1,4 @@
-policy_needs = [base_dep, config_dep, http_dep, tls_dep, limit_dep, dependency('libhs', include_type: 'system')]
+policy_needs = [base_dep, config_dep, http_dep, tls_dep, limit_dep, jwt_dep, dependency('libhs', include_type: 'system')]
 policy_dep = declare_dependency(
   dependencies: policy_needs,
   link_with: static_library(
@@ -38,6 +38,7 @@ policy_dep = declare_dependency(
       'strikes.cpp',
       'subject.cpp',
       'telemetry.cpp',
+      'token_service.cpp',
       'top_talkers.cpp',
       'value_reader.cpp',
       'wait_list.cpp',

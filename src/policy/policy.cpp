@@ -38,6 +38,20 @@ RequestTotals totals_of(const Telemetry& telemetry) {
   return totals;
 }
 
+void add_token_events(const Host& host, std::vector<NamedCount>& events) {
+  using jwt::TokenCounts;
+  for (const auto& [name, counter] : {std::pair("token_verified", &TokenCounts::verified),
+                                      std::pair("token_rejected", &TokenCounts::rejected),
+                                      std::pair("token_over_budget", &TokenCounts::over_budget),
+                                      std::pair("token_timed_out", &TokenCounts::timed_out)}) {
+    events.push_back({name});
+    for (const WorkerChannel& channel : host.channels)
+      events.back().value += (channel.token_counts.*counter).get();
+  }
+  const auto& tokens = host.book().tokens;
+  events.push_back({"token_keys_failed", tokens ? tokens->key_failures() : 0});
+}
+
 /// A flood refills a ring as fast as it is emptied, so this takes only what is there now.
 template <class Sample>
 void take_samples(base::Ring<Sample>& ring, TopTalkers& top) {
@@ -58,6 +72,12 @@ AccessList& Policy::access() const { return host_->access; }
 limit::Limiter& Policy::limiter() { return host_->buckets; }
 limit::Fleet& Policy::fleet() { return host_->buckets.fleet(); }
 
+void Policy::start_verifier() {
+  const std::lock_guard one_at_a_time(host_->reload_mutex);
+  host_->verifies_tokens = true;
+  if (const auto& tokens = host_->published.load()->book.tokens) tokens->start();
+}
+
 void Policy::reload(config::Config config) {
   // Compiling can take long, and only another reload has to wait for it.
   const std::lock_guard one_at_a_time(host_->reload_mutex);
@@ -68,6 +88,7 @@ void Policy::reload(config::Config config) {
   }
   auto edition = std::make_shared<Edition>(std::move(config), *host_, &running);
   host_->access.configure(*edition->book.config);
+  if (host_->verifies_tokens && edition->book.tokens) edition->book.tokens->start();
 
   const std::lock_guard lock(host_->mutex);
   host_->editions.push_back(std::move(edition));
@@ -110,6 +131,7 @@ Stats Policy::stats() const {
       stats.events[event].value += channel.telemetry.events[static_cast<Event>(event)].get();
     }
   }
+  add_token_events(*host_, stats.events);
   for (const CompiledRule& rule : host_->book().rules) {
     stats.rules.push_back(stats_of(rule, host_->options.workers));
   }

@@ -31,6 +31,8 @@ class RequestReader {
     return read_content(request);
   }
 
+  SubjectScratch& scratch() { return scratch_; }
+
   /// The indexes of the rules that apply, ascending.
   std::span<const uint32_t> match(const Subject& subject) {
     uint32_t* const found = found_.data();

@@ -1,15 +1,44 @@
 #include "rule_index.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <set>
+
+#include "headgate/base/error.hpp"
+#include "headgate/jwt/token.hpp"
 
 namespace headgate::policy {
+namespace {
+
+std::vector<std::string> claims_of(const config::Config& config) {
+  std::set<std::string> claims;
+  const auto add = [&](const config::KeyPart& part, const std::string& place) {
+    if (part.kind != config::KeyPart::Kind::jwt) return;
+    if (!config.jwt) {
+      throw base::BadInput(place + ": jwt:" + part.name +
+                           " is read only from verified tokens; add jwt.keys or jwt.secret");
+    }
+    claims.insert(part.name);
+    if (claims.size() > jwt::max_claims) {
+      throw base::BadInput(place + ": a configuration may use " + std::to_string(jwt::max_claims) +
+                           " different claims, and this is one more");
+    }
+  };
+  if (config.plans.from) add(*config.plans.from, config.file + ": plans.from");
+  for (const config::Rule& rule : config.rules) {
+    for (const config::KeyPart& part : rule.key) add(part, place_of(config, rule));
+  }
+  return {claims.begin(), claims.end()};
+}
+
+}  // namespace
 
 RuleIndex::RuleIndex(const config::Config& config, const base::Hasher& hasher)
     : hasher_(hasher),
       trusted_(config.trusted_proxies),
       client_header_(config.client_header),
-      rule_count_(config.rules.size()) {
+      rule_count_(config.rules.size()),
+      jwt_(config.jwt),
+      claims_(claims_of(config)) {
   for (size_t kind = 0; kind < matchers_.size(); ++kind) {
     matchers_[kind] = Matcher(config, static_cast<Request::Kind>(kind), hasher_, regexes_);
   }

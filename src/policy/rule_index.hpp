@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "headgate/http/forwarded.hpp"
 #include "matcher.hpp"
@@ -15,6 +16,7 @@ namespace headgate::policy {
 /// What is built from it refers to it, so it does not move.
 class RuleIndex {
  public:
+  /// The configuration must outlive it. Throws base::BadInput.
   RuleIndex(const config::Config& config, const base::Hasher& hasher);
   RuleIndex(const RuleIndex&) = delete;
   RuleIndex& operator=(const RuleIndex&) = delete;
@@ -24,6 +26,9 @@ class RuleIndex {
   void finish() { regexes_.compile(); }
 
   [[nodiscard]] const base::Hasher& hasher() const { return hasher_; }
+  [[nodiscard]] const std::optional<config::Jwt>& jwt() const { return jwt_; }
+  /// Those that keys and `plans.from` read, in order of their names.
+  [[nodiscard]] const std::vector<std::string>& claims() const { return claims_; }
 
  private:
   friend class MatchList;
@@ -35,6 +40,8 @@ class RuleIndex {
   RegexSet regexes_;
   std::array<Matcher, 4> matchers_;  // By Request::Kind.
   size_t rule_count_;
+  const std::optional<config::Jwt>& jwt_;
+  std::vector<std::string> claims_;
 };
 
 /// Matches of which the first that holds counts, as in a rule's `costs`.

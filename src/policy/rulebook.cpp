@@ -224,6 +224,8 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
     if (settings.ban) banning_rules[rule.id] = &rule;
   }
   if (config->plans.from) plan_source.emplace(index, *config->plans.from);
+  if (!index.claims().empty())
+    any_claim.emplace(index, config::KeyPart{config::KeyPart::Kind::jwt, index.claims().front()});
   index.finish();
   replies.finish(earlier != nullptr ? &earlier->replies : nullptr);
 }

@@ -17,6 +17,7 @@
 #include "replies.hpp"
 #include "request_reader.hpp"
 #include "settlement.hpp"
+#include "token_service.hpp"
 
 namespace headgate::policy {
 
@@ -109,6 +110,8 @@ struct Rulebook {
   std::deque<std::vector<CompiledLimit>> limit_lists;  ///< What the allowances point into.
   PlanBook plans;
   std::optional<ValueReader> plan_source;  ///< For `plans.from`.
+  std::optional<ValueReader> any_claim;    ///< For finding a request's token.
+  std::shared_ptr<TokenService> tokens;    ///< Null without a `jwt` section.
   Replies replies;
   std::vector<PortUse> port_uses;
   std::vector<std::string> cost_headers;

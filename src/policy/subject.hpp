@@ -9,10 +9,21 @@
 #include "headgate/base/address.hpp"
 #include "headgate/http/request.hpp"
 #include "headgate/http/route.hpp"
+#include "headgate/jwt/token_cache.hpp"
 #include "headgate/policy/decision.hpp"
 #include "regex_set.hpp"
 
 namespace headgate::policy {
+
+/// Backends differ in which value they use of a name that is sent twice. A variant is one such way
+/// to read a request. Zero takes the first value of each name.
+using KeyVariant = uint8_t;
+
+/// The token that a request presents.
+struct TokenId {
+  uint64_t hash = 0;       ///< Zero: there is none.
+  KeyVariant choices = 0;  ///< The bits of a variant that could give another.
+};
 
 /// One thread's room for what is worked out about a request, most of it only when a rule asks.
 class SubjectScratch {
@@ -35,6 +46,16 @@ class SubjectScratch {
   }
   const http::RoutePaths& routes(const http::RequestHead& head);
 
+  /// Spares hashing the request's token again.
+  void note_token(TokenId id) {
+    token_ = id;
+    token_turn_ = turn_;
+  }
+  [[nodiscard]] const TokenId* noted_token() const {
+    return token_turn_ == turn_ ? &token_ : nullptr;
+  }
+
+  jwt::TokenCache* tokens = nullptr;  ///< Set it before any claim is read.
   RegexScanner regexes;
   RegexScanner other_path_regexes;
 
@@ -44,6 +65,8 @@ class SubjectScratch {
   uint64_t turn_ = 0;
   std::unique_ptr<char[]> buffers_;  // Only the pages that long heads reach are ever touched.
   size_t buffer_bytes_ = 0;
+  uint64_t token_turn_ = 0;
+  TokenId token_;
   uint64_t routes_turn_ = 0;
   http::RoutePaths routes_;
 };

@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
+
 #include "headgate/base/ascii.hpp"
 #include "headgate/http/credentials.hpp"
 #include "headgate/http/target.hpp"
@@ -11,8 +13,11 @@ namespace {
 
 constexpr std::string_view everyone = "all";
 
-http::ValueName where_sent(const config::KeyPart& part) {
+http::ValueName where_sent(const config::KeyPart& part, const std::optional<config::Jwt>& jwt) {
   using Place = http::ValueName::Place;
+  if (part.kind == ValueReader::Kind::jwt && jwt && jwt->from != config::Jwt::From::bearer) {
+    return {jwt->from == config::Jwt::From::cookie ? Place::cookie : Place::field, jwt->from_name};
+  }
   switch (part.kind) {
     case ValueReader::Kind::header: return {Place::field, part.name};
     case ValueReader::Kind::cookie: return {Place::cookie, part.name};
@@ -36,11 +41,48 @@ std::array<uint8_t, 16> wire_form(base::Address address) {
   return wire;
 }
 
-ValueReader::ValueReader(RuleIndex& /*index*/, const config::KeyPart& part, Folding folding)
+ValueReader::ValueReader(RuleIndex& index, const config::KeyPart& part, Folding folding)
     : part_(part),
       is_header_as_sent_(part.kind == Kind::header && !folding.ignores_case),
       folding_(folding),
-      name_(where_sent(part)) {}
+      name_(where_sent(part, index.jwt())) {
+  if (part.kind != Kind::jwt) return;
+  needs_scheme_ = index.jwt() && index.jwt()->from == config::Jwt::From::bearer;
+  claim_ = std::ranges::find(index.claims(), part.name) - index.claims().begin();
+}
+
+std::string_view ValueReader::token(const http::RequestHead& head, KeyVariant variant,
+                                    KeyVariant& choices, SubjectScratch& scratch) const {
+  const std::string_view value = name_.place() == http::ValueName::Place::field
+                                     ? field(head, variant, choices)
+                                     : name_.decode(choose(head, variant, choices),
+                                                    scratch.buffer(SubjectScratch::Buffer::value));
+  const std::string_view after_scheme = http::bearer_token(value);
+  return needs_scheme_ || !after_scheme.empty() ? after_scheme : value;
+}
+
+[[gnu::noinline, gnu::flatten]] TokenId ValueReader::token_id(const http::RequestHead& head,
+                                                              KeyVariant variant,
+                                                              SubjectScratch& scratch) const {
+  TokenId id;
+  const std::string_view text = token(head, variant, id.choices, scratch);
+  if (!text.empty()) id.hash = scratch.tokens->id_of(text);
+  return id;
+}
+
+ValueReader::Value ValueReader::read_claim(const Subject& subject, KeyVariant variant,
+                                           KeyVariant& choices) const {
+  SubjectScratch& scratch = *subject.scratch;
+  if (scratch.noted_token() == nullptr) scratch.note_token(token_id(*subject.head, 0, scratch));
+  const TokenId id =
+      variant == 0 ? *scratch.noted_token() : token_id(*subject.head, variant, scratch);
+  choices |= id.choices;
+  if (id.hash == 0) return {};
+  const jwt::TokenCache::Lookup found = scratch.tokens->find(
+      id.hash, subject.client, [&] { return token(*subject.head, variant, choices, scratch); });
+  if (found.token == nullptr) return {.pending_token = found.pending ? id.hash : 0};
+  return {found.token->claim(claim_)};
+}
 
 [[gnu::noinline]] ValueReader::Value ValueReader::read_any(const Subject& subject,
                                                            KeyVariant variant,
@@ -64,7 +106,7 @@ ValueReader::Value ValueReader::read_unfolded(const Subject& subject, KeyVariant
     case Kind::query: return {sent()};
     case Kind::bearer: return {http::bearer_token(sent())};
     case Kind::basic_user: return {http::basic_user(sent(), subject.value_buffer())};
-    case Kind::jwt: return {};
+    case Kind::jwt: return read_claim(subject, variant, choices);
     case Kind::host: return {subject.host};
     case Kind::path: return {folding_.by_route ? subject.routes().canonical() : subject.path};
     case Kind::method: return {subject.head->method};

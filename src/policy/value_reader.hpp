@@ -14,10 +14,6 @@
 
 namespace headgate::policy {
 
-/// Backends differ in which value they use of a name that is sent twice. A variant is one such way
-/// to read a request. Zero takes the first value of each name.
-using KeyVariant = uint8_t;
-
 /// The 16 bytes of an address, in network order.
 std::array<uint8_t, 16> wire_form(base::Address address);
 
@@ -27,8 +23,8 @@ class ValueReader {
   using Kind = config::KeyPart::Kind;
 
   struct Value {
-    std::string_view text;  ///< Empty if it is missing. It lasts until another value is read.
-    bool pending = false;   ///< It is a claim of a token that has yet to be verified.
+    std::string_view text;       ///< Empty if it is missing. It lasts until another value is read.
+    uint64_t pending_token = 0;  ///< The hash of the token that holds it, while that is verified.
   };
 
   /// What a rule changes about its values.
@@ -37,25 +33,26 @@ class ValueReader {
     bool by_route;  ///< Spellings of a path that are one route give one value.
   };
 
+  enum VariantBit : KeyVariant {
+    last_field = 1,
+    last_cookie = 2,
+    last_query = 4,
+    any_spelling = 8
+  };
+
   static constexpr size_t max_variants = 16;
 
   ValueReader(RuleIndex& index, const config::KeyPart& part, Folding folding = {});
 
-  [[nodiscard]] Value read(const Subject& subject) const {
-    KeyVariant choices = 0;
-    return read(subject, 0, choices);
-  }
-
   /// Adds to `choices` the bits of a variant that could change the value.
   Value read(const Subject& subject, KeyVariant variant, KeyVariant& choices) const {
     if (!is_header_as_sent_) return read_any(subject, variant, choices);
-    http::FieldValues values(*subject.head, name_.field());
-    const std::optional<std::string_view> first = values.next();
-    if (!first) return {};
-    if (values.next()) [[unlikely]]
-      return {choose(*subject.head, variant, choices)};
-    return {*first};
+    return {field(*subject.head, variant, choices)};
   }
+
+  /// For a claim. `scratch` must hold the head.
+  [[nodiscard]] TokenId token_id(const http::RequestHead& head, KeyVariant variant,
+                                 SubjectScratch& scratch) const;
 
   /// A value that an operator typed, as read() would give it. Not for an address.
   [[nodiscard]] std::string parse(std::string_view text) const;
@@ -67,13 +64,16 @@ class ValueReader {
   }
 
  private:
-  enum VariantBit : KeyVariant {
-    last_field = 1,
-    last_cookie = 2,
-    last_query = 4,
-    any_spelling = 8
-  };
-
+  std::string_view field(const http::RequestHead& head, KeyVariant variant,
+                         KeyVariant& choices) const {
+    http::FieldValues values(head, name_.field());
+    const std::optional<std::string_view> first = values.next();
+    if (!first) return {};
+    return values.next() ? choose(head, variant, choices) : *first;
+  }
+  std::string_view token(const http::RequestHead& head, KeyVariant variant, KeyVariant& choices,
+                         SubjectScratch& scratch) const;
+  Value read_claim(const Subject& subject, KeyVariant variant, KeyVariant& choices) const;
   Value read_any(const Subject& subject, KeyVariant variant, KeyVariant& choices) const;
   Value read_unfolded(const Subject& subject, KeyVariant variant, KeyVariant& choices) const;
   std::string_view choose(const http::RequestHead& head, KeyVariant variant,
@@ -81,6 +81,8 @@ class ValueReader {
 
   config::KeyPart part_;
   bool is_header_as_sent_;
+  bool needs_scheme_ = false;  // Of a token: it counts only after "Bearer".
+  uint8_t claim_ = 0;
   Folding folding_;
   http::ValueName name_;
 };

@@ -5,7 +5,7 @@
 namespace headgate::policy {
 
 WaitList::WaitList(limit::Core& core, PlanCache& plans) : core_(core), plans_(plans) {
-  for_plans_.reserve(capacity);
+  for_lookups_.reserve(capacity);
   free_.reserve(capacity);
   for (WaitId wait = capacity; wait > 0; --wait) free_.push_back(wait - 1);
 }
@@ -16,8 +16,20 @@ std::optional<WaitId> WaitList::for_plan(uint64_t key_id, uint32_t cookie, base:
   free_.pop_back();
   ++size_;
   slots_[wait] = {.key_id = key_id, .deadline = deadline, .cookie = cookie, .queued = true};
-  for_plans_.push_back(wait);
-  plan_deadline_ = std::min(plan_deadline_, deadline);
+  for_lookups_.push_back(wait);
+  lookup_deadline_ = std::min(lookup_deadline_, deadline);
+  return wait;
+}
+
+void WaitList::use(jwt::TokenCache* tokens) {
+  tokens_ = tokens;
+  if (!for_lookups_.empty()) lookup_deadline_ = base::Instant::min();
+}
+
+std::optional<WaitId> WaitList::for_token(uint64_t token_id, uint32_t cookie,
+                                          base::Instant deadline) {
+  const std::optional<WaitId> wait = for_plan(token_id, cookie, deadline);
+  if (wait) slots_[*wait].is_for_token = true;
   return wait;
 }
 
@@ -32,24 +44,30 @@ std::optional<WaitId> WaitList::for_verdicts(std::span<const limit::Question> qu
   return wait;
 }
 
-void WaitList::poll_plans(base::Instant now) {
-  if (!plans_.take_answers(now) && now < plan_deadline_) return;
-  plan_deadline_ = base::never;
-  std::erase_if(for_plans_, [&](WaitId wait) {
+bool WaitList::is_answered(const Slot& slot, base::Instant now) {
+  if (slot.is_for_token) return tokens_ == nullptr || !tokens_->is_pending(slot.key_id);
+  const PlanCache::Reading reading = plans_.read(slot.key_id, now);
+  return !(reading.is_first || reading.is_stale);
+}
+
+void WaitList::poll(base::Now now) {
+  const bool has_tokens = tokens_ != nullptr && tokens_->advance(now);
+  if (!plans_.take_answers(now.mono) && !has_tokens && now.mono < lookup_deadline_) return;
+  lookup_deadline_ = base::never;
+  std::erase_if(for_lookups_, [&](WaitId wait) {
     const Slot& slot = slots_[wait];
     if (slot.ended) {
       free_.push_back(wait);
       return true;
     }
-    const PlanCache::Reading reading = plans_.read(slot.key_id, now);
-    if (now >= slot.deadline || !(reading.is_first || reading.is_stale)) return woken_.push(wait);
-    plan_deadline_ = std::min(plan_deadline_, slot.deadline);
+    if (is_answered(slot, now.mono) || now.mono >= slot.deadline) return woken_.push(wait);
+    lookup_deadline_ = std::min(lookup_deadline_, slot.deadline);
     return false;
   });
 }
 
 std::optional<uint32_t> WaitList::next_woken(base::Now now) {
-  poll_plans(now.mono);
+  poll(now);
   for (WaitId wait = 0; woken_.pop(wait);) {
     slots_[wait].queued = false;
     if (!slots_[wait].ended) return slots_[wait].cookie;

@@ -11,6 +11,8 @@ fuzzers = {
   'decide_http': [decide_dep, config_dep, decide_headers],
   'decide_module': [decide_dep, config_dep, decide_headers],
   'decide_spoe': [decide_dep, config_dep, decide_headers],
+  'token': jwt_dep,
+  'token_keys': jwt_dep,
   'control': control_dep,
 }
 

@@ -13,10 +13,11 @@ policy_test = executable(
     'reply_test.cpp',
     'rollout_test.cpp',
     'store_test.cpp',
+    'token_test.cpp',
     'verdict_test.cpp',
   ),
   include_directories: include_directories('../../src'),
   dependencies: [gtest, policy_dep],
 )
-test('policy', policy_test, args: '--gtest_filter=-Reloads.*', suite: 'unit')
-test('policy-threads', policy_test, args: '--gtest_filter=Reloads.*', suite: ['unit', 'threads'])
+test('policy', policy_test, args: '--gtest_filter=-Reloads.*:Tokens.*', suite: 'unit')
+test('policy-threads', policy_test, args: '--gtest_filter=Reloads.*:Tokens.*', suite: ['unit', 'threads'])

@@ -12,6 +12,7 @@ LAYERS = [
     ["base"],
     ["net", "http", "tls"],
     ["limit", "config"],
+    ["jwt"],
     ["flow", "policy"],
     ["engine", "decide"],
     ["dpdk", "bpf", "redis", "state", "replay", "import"],

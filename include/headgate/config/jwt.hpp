@@ -12,6 +12,7 @@ struct Jwt {
   std::string keys_file;  ///< JWKS or PEM.
   std::string keys_url;   ///< Of a JWKS, over https.
   std::string secret;     ///< For HS256.
+  std::string ca_file;    ///< For `keys_url`, in place of the system's CAs.
   std::string issuer;
   std::string audience;
   From from = From::bearer;

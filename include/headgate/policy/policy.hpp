@@ -74,7 +74,8 @@ struct Prepared {
   base::Address client;
   uint32_t count;  ///< If `hits` cannot hold them, decide() finds them again.
   bool behind_proxy;
-  bool is_complete;  ///< The hits can be charged as they are.
+  bool is_complete;        ///< The hits can be charged as they are.
+  uint64_t pending_token;  ///< Worth a wait. Meanwhile the hits take its claims to be missing.
   std::array<Hit, 6> hits;
 };
 
@@ -117,7 +118,7 @@ class Decider {
     return access_->block(source, now.mono).block;
   }
 
-  /// Fills one of `prepared` for each request of a burst. Changes and counts nothing. Ignores
+  /// Fills one of `prepared` for each request of a burst. Charges and counts nothing. Ignores
   /// `cookie`, `proven` and `may_hold`.
   void prepare(std::span<const Request> requests, Prepared* prepared);
   void decide(const Request& request, const Prepared& prepared, base::Now now, Decision& decision);
@@ -128,7 +129,7 @@ class Decider {
   std::optional<uint32_t> next_woken(base::Now now) {
     return *waiting_ == 0 ? std::nullopt : find_woken(now);
   }
-  /// True while an answer from Redis may come at any moment.
+  /// True while an answer from Redis or the verifier may come at any moment.
   [[nodiscard]] bool waiting() const { return *waiting_ != 0; }
   Decision resume(const Request& request, WaitId wait, base::Now now);
   void cancel(WaitId wait);
@@ -194,6 +195,9 @@ class Policy {
   ~Policy();
 
   Decider& decider(unsigned worker);
+  /// Starts the threads that verify tokens and follow their keys, now and after each reload. They
+  /// run where the caller may. With `stand_alone`, each worker verifies its own tokens instead.
+  void start_verifier();
 
   /// All or nothing; throws base::BadInput, also for a change that needs a restart. Does not wait
   /// for the workers.
