@@ -170,7 +170,7 @@ def test_a_flood_of_forged_tokens_starves_no_new_customer(lab):
         end""")
     with concurrent.futures.ThreadPoolExecutor() as pool:
         flood = pool.submit(lab.client.wrk, "-s", script, seconds=2, connections=200)
-        appliance.wait_for_stats(lambda stats: stats["events"]["token_over_budget"], "the flood")
+        appliance.wait_for_stats(lambda stats: stats["events"]["token_rejected"] > 20, "the flood")
         assert [status(lab, token(f"customer {number}", "ES256"), source=CLIENTS[1])
                 for number in range(20)] == [200] * 20
         assert flood.result().refused == flood.result().requests > 0
