@@ -50,7 +50,8 @@ def signed_with_the_public_key(tenant):
     def encoded(data):
         return base64.urlsafe_b64encode(data).rstrip(b"=")
 
-    message = encoded(b'{"alg":"HS256","kid":"RS256"}') + b"." + token(tenant).split(".")[1].encode()
+    payload = token(tenant).split(".")[1].encode()
+    message = encoded(b'{"alg":"HS256","kid":"RS256"}') + b"." + payload
     return (message + b"." + encoded(hmac.digest(pem("RS256"), message, "sha256"))).decode()
 
 
