@@ -49,9 +49,9 @@ class Frames {
       if (request.size() != request_size || request.find(blank_key) != key_at_) {
         throw std::runtime_error("the requests differ in length, or in the place of the key");
       }
-      requests_ += request;
       request_sums_.push_back(rte_raw_cksum(request.data(), request_size));
     }
+    keep_differences(options.requests);
   }
 
   template <To Goal>
@@ -150,10 +150,38 @@ class Frames {
     return addresses;
   }
 
+  /// Only the bytes in which the requests differ are kept of each, so that many fit the cache.
+  void keep_differences(const std::vector<std::string>& requests) {
+    constexpr size_t shortest_gap = 32;
+    first_request_ = requests.front();
+    std::vector<bool> differs(request_size);
+    for (const std::string& request : requests) {
+      for (size_t at = 0; at < request_size; ++at) {
+        if (request[at] != first_request_[at]) differs[at] = true;
+      }
+    }
+    size_t end = 0;
+    for (size_t at = 0; at < request_size; ++at) {
+      if (!differs[at]) continue;
+      if (differing_runs_.empty() || at - end >= shortest_gap) differing_runs_.push_back({at, 0});
+      end = at + 1;
+      differing_runs_.back().size = end - differing_runs_.back().start;
+    }
+    for (const std::string& request : requests) {
+      for (const Run& run : differing_runs_) differences_.append(request, run.start, run.size);
+    }
+    differing_bytes_ = differences_.size() / requests.size();
+  }
+
   /// These two return the payload's sum.
   uint32_t write_request(uint8_t* at, uint32_t connection) const {
     const uint32_t which = connection & request_mask_;
-    std::memcpy(at, &requests_[which * request_size], request_size);
+    std::memcpy(at, first_request_.data(), request_size);
+    const char* own = differences_.data() + size_t{which} * differing_bytes_;
+    for (const Run& run : differing_runs_) {
+      std::memcpy(at + run.start, own, run.size);
+      own += run.size;
+    }
     if (key_at_ == std::string::npos) return request_sums_[which];
     const uint32_t key = connection & key_mask_;
     const uint64_t nibbles = (key & 0x0f0f'0f0f) | uint64_t{key >> 4 & 0x0f0f'0f0f} << 32;
@@ -169,7 +197,15 @@ class Frames {
     return response_sum_;
   }
 
-  std::string requests_;
+  struct Run {
+    size_t start;
+    size_t size;
+  };
+
+  std::string first_request_;
+  std::vector<Run> differing_runs_;
+  std::string differences_;
+  size_t differing_bytes_ = 0;  // In each request.
   std::vector<uint16_t> request_sums_;
   std::string response_;
   uint16_t response_sum_;

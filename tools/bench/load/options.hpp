@@ -20,6 +20,7 @@ struct Options {
   uint64_t exchanges = UINT64_MAX;  ///< Ends the run before its time.
   double rate = 0;                  ///< Exchanges a second, each of them timed. 0 is flat out.
   bool flood = false;               ///< A new connection for each request.
+  bool warm_up = false;             ///< Each connection makes one exchange before the time starts.
   bool ipv6 = false;
   bool follow = false;  ///< Acknowledge what arrived, for a forwarder that lengthens responses.
 };
@@ -51,6 +52,8 @@ inline void set_option(Options& options, const std::string& name, const std::str
     options.rate = std::stod(value);
   } else if (name == "flood") {
     options.flood = value == "1";
+  } else if (name == "warm_up") {
+    options.warm_up = value == "1";
   } else if (name == "ipv6") {
     options.ipv6 = value == "1";
   } else if (name == "follow") {

@@ -37,6 +37,8 @@ class Traffic {
 
   Tally run() {
     if (!options_.flood) drive(true, options_.connections, cycles_in(60));
+    turn_ = lap_ = tally_.sent = 0;
+    if (options_.warm_up) drive(options_.flood, options_.connections, cycles_in(60));
     if (options_.rate > 0) schedule_.emplace(options_.rate, options_.seconds / 2);
     drive(options_.flood, options_.exchanges, cycles_in(options_.seconds));
     if (schedule_) {
@@ -60,7 +62,6 @@ class Traffic {
     uint64_t now = start;
     uint64_t begun = 0;
     uint64_t ended = 0;
-    turn_ = lap_ = 0;
     for (; ended < count && now - start < cycles; now = rte_rdtsc()) {
       const uint64_t due = schedule_ ? std::min(count, schedule_->due_by(now)) : count;
       if (begun < due && begun - ended < in_flight) {
@@ -70,7 +71,7 @@ class Traffic {
     }
     tally_.per_second = static_cast<double>(ended) * static_cast<double>(rte_get_tsc_hz()) /
                         static_cast<double>(now - start);
-    tally_.sent = begun;
+    tally_.sent += begun;
     while (ended < begun) {
       if (rte_rdtsc() - now > cycles_in(5)) {
         throw std::runtime_error(std::to_string(begun - ended) + " exchanges got no answer");

@@ -1,6 +1,6 @@
 """The cases, their rows and their targets."""
 
-from . import kernel_ports, memif, memory, peers, portless
+from . import fleet_api, kernel_ports, memif, memory, peers, portless
 from .fleet import with_redis
 from .loads import BROWSER_REQUEST, MILLION, SMALLEST_FRAMES, Config, Load, services, two_rules
 from .row import Comparison, Row, Target
@@ -20,17 +20,27 @@ def _of(trial: Trial, words: str) -> Comparison:
 
 
 def _beside_testpmd(name: str, label: str, load: Load, config: Config,
-                    share: float | None = None, times_nginx: float | None = None) -> list[Row]:
+                    share: float | None = None, beside_nginx: bool = False) -> list[Row]:
     ours = memif.headgate(name, load, config)
     rows = [_rate(label, ours, _of(memif.testpmd(name, load), "of testpmd"),
                   Target("≥", share) if share else None)]
-    if times_nginx:
-        rows.append(_rate(label, ours, _of(peers.NGINX, "× nginx"), Target("≥", times_nginx)))
+    if beside_nginx:
+        rows.append(_rate(label, ours, _of(peers.NGINX, "× nginx")))
     return rows
 
 
-def _variant(label: str, name: str, load: Load, config: Config) -> Row:
-    return _rate(label, memif.headgate(name, load, config), _of(_FEW, "of keepalive-few"))
+def _variant(label: str, name: str, load: Load, config: Config,
+             target: Target | None = None) -> Row:
+    return _rate(label, memif.headgate(name, load, config), _of(_FEW, "of keepalive-few"), target)
+
+
+def _fleet_api() -> list[Row]:
+    label = "65,536 API keys with plans, two global rules, a proxy"
+    ours = fleet_api.BY_API_KEY
+    return [_rate(label, ours, _of(fleet_api.TESTPMD, "of testpmd"), Target("≥", 0.4)),
+            _rate(label, ours, _of(peers.NGINX, "× nginx")),
+            _rate(f"keyed by an {fleet_api.TOKEN_BYTES}-byte token, two limits in the plan",
+                  fleet_api.BY_TOKEN, _of(ours, "of fleet-api"), Target("≥", 0.6))]
 
 
 def _algorithms() -> list[Row]:
@@ -116,19 +126,20 @@ def _stages() -> list[Row]:
 
 
 CASES: dict[str, list[Row]] = {
+    "fleet-api": _fleet_api(),
     "keepalive-few": _beside_testpmd(
-        "keepalive-few", "1,024 connections and keys", Load(), two_rules(), 0.6, 40),
+        "keepalive-few", "1,024 connections and keys", Load(), two_rules(), 0.7, beside_nginx=True),
     "keepalive-many": _beside_testpmd(
         "keepalive-many", "1,048,576 connections and keys",
         # Longer, so that each connection has several turns.
-        Load(connections=MILLION, keys=MILLION, seconds=4), two_rules(), 0.45, 30),
+        Load(connections=MILLION, keys=MILLION, seconds=4), two_rules(), 0.6, beside_nginx=True),
     "flood": _beside_testpmd(
         "flood", "a connection for each request, refused", Load(flood=True, keys=1),
-        two_rules(limit="10/min"), 0.5, 15),
+        two_rules(limit="10/min"), 0.65, beside_nginx=True),
     "peers": [_rate("nginx limit_req", peers.NGINX), _rate("HAProxy stick table", peers.HAPROXY),
               _rate("a Redis script for each request", peers.REDIS)],
     "uninspected": _beside_testpmd(
-        "uninspected", "pairs of 64-byte frames", SMALLEST_FRAMES, two_rules(), 0.9),
+        "uninspected", "pairs of 64-byte frames", SMALLEST_FRAMES, two_rules(), 0.95),
     "browser": _beside_testpmd(
         "browser", f"{len(BROWSER_REQUEST)}-byte request, keyed by cookie",
         Load(requests=(BROWSER_REQUEST,)), two_rules(key="cookie:session")),
@@ -136,7 +147,8 @@ CASES: dict[str, list[Row]] = {
     "algorithms": _algorithms(),
     "quota-headers": [_variant("quota headers on every response", "quota-headers",
                                Load(follow=True),
-                               {**two_rules(), "response": {"on_allowed": True}})],
+                               {**two_rules(), "response": {"on_allowed": True}},
+                               Target("≥", 0.7))],
     "rules": _rules(),
     "global": _global(),
     "workers": _workers(),

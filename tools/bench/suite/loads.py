@@ -45,6 +45,7 @@ class Load:
     exchanges: int | None = None  # This many, however long it takes.
     rate: float = 0
     flood: bool = False
+    warm_up: bool = False
     ipv6: bool = False
     follow: bool = False
 

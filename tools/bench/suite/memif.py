@@ -62,8 +62,8 @@ def through_testpmd(setting: Setting, load: Load) -> Sample:
         return _send(setting, load, generator)
 
 
-def through_headgate(setting: Setting, load: Load, config: Config) -> Sample:
-    """`config` adds to, or replaces, the settings given here."""
+def through_headgate(setting: Setting, load: Load, config: Config, rules_met: int = 1) -> Sample:
+    """`config` adds to, or replaces, the settings given here. Each request meets so many rules."""
     outside, inside = _ports(setting, "client")
     control = setting.folder / "control.sock"
     file = setting.folder / "headgate.yaml"
@@ -83,7 +83,7 @@ def through_headgate(setting: Setting, load: Load, config: Config) -> Sample:
         tally = _send(setting, load, generator)
         after = stats()
         memory = private_bytes(ours.pid)
-    _check_decisions(setting, load, tally, after)
+    _check_decisions(setting, load, tally, after, rules_met)
     if "redis" in config:
         require(after["redis"]["connected"] and not after["redis"]["errors"],
                 f"Redis failed: {after['redis']}")
@@ -94,7 +94,8 @@ def through_headgate(setting: Setting, load: Load, config: Config) -> Sample:
                for name in ("calls", "keys_synced")}}
 
 
-def _check_decisions(setting: Setting, load: Load, tally: Sample, stats: Any) -> None:
+def _check_decisions(setting: Setting, load: Load, tally: Sample, stats: Any,
+                     rules_met: int) -> None:
     """A flood is limited to 10 a minute. Every other load stays under its limit."""
     if load.flood:
         is_right = 10 <= tally["at_server"] <= 10 + math.floor((setting.seconds + 1) / 6)
@@ -106,7 +107,7 @@ def _check_decisions(setting: Setting, load: Load, tally: Sample, stats: Any) ->
     inspected = load.port == 80
     counted = {"matched": sum(rule["matched"] for rule in stats["rules"].values()),
                **stats["requests"]}
-    require(counted["matched"] == counted["seen"] == tally["sent"] * inspected
+    require(counted["matched"] / rules_met == counted["seen"] == tally["sent"] * inspected
             and counted["refused"] == tally["refused"],
             f"Headgate counted {counted} and {stats['uninspected']}, the generator {tally}")
 

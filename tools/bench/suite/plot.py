@@ -12,7 +12,7 @@ Bar = tuple[str, Figure, str]  # The words after its number, the figure and the 
 
 def _groups() -> list[tuple[str, list[Bar]]]:
     groups: list[tuple[str, list[Bar]]] = []
-    for case in ("keepalive-few", "keepalive-many", "flood", "browser", "uninspected"):
+    for case in ("fleet-api", "keepalive-few", "keepalive-many", "flood", "browser", "uninspected"):
         row = CASES[case][0]
         assert row.comparison
         groups.append((case, [("Headgate", row.figure, _OURS),

@@ -1,5 +1,9 @@
 """A real Redis on a loopback port."""
 
+import hashlib
+import subprocess
+from collections.abc import Iterable
+
 from .programs import Server, free_port, output_of
 from .trial import Setting
 
@@ -17,3 +21,11 @@ class Redis(Server):
     def call(self, *words: str) -> str:
         self.wait_for_port(self.port)
         return output_of(["redis-cli", "-p", self.port, *words]).strip()
+
+    def set_plans(self, keys: Iterable[str], plan: str) -> None:
+        self.wait_for_port(self.port)
+        commands = "".join(
+            f"HSET headgate:plans {hashlib.sha256(key.encode()).hexdigest()} {plan}\r\n"
+            for key in keys)
+        subprocess.run(["redis-cli", "-p", str(self.port), "--pipe"], input=commands.encode(),
+                       stdout=subprocess.DEVNULL, check=True, timeout=60)
