@@ -1,5 +1,5 @@
 install_data(
-  'api-plans.yaml', 'default.yaml', 'edge.yaml', 'minimal.yaml', 'logrotate.conf',
+  'api-plans.yaml', 'default.yaml', 'edge.yaml', 'minimal.yaml', 'paid-api.yaml', 'logrotate.conf',
   install_dir: documents / 'config',
 )
 foreach terminator : ['caddy', 'envoy', 'haproxy', 'nginx', 'traefik']

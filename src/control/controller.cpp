@@ -18,23 +18,9 @@
 #include "metrics.hpp"
 #include "server.hpp"
 #include "stats.hpp"
+#include "top.hpp"
 
 namespace headgate::control {
-namespace {
-
-constexpr size_t top_clients = 50;
-
-Json clients_json(const std::vector<policy::TopClient>& clients) {
-  Json list = Json::array();
-  for (const policy::TopClient& client : clients) {
-    list.push_back({{"client", base::to_string(client.client)},
-                    {"requests", client.requests},
-                    {"refused", client.refused}});
-  }
-  return list;
-}
-
-}  // namespace
 
 class Controller::Parts {
  public:
@@ -83,7 +69,7 @@ class Controller::Parts {
  private:
   Json run(const std::string& command, const Fields& fields, uid_t caller) {
     if (command == "stats") return stats();
-    if (command == "top") return top();
+    if (command == "top") return top_json(policy_);
     if (command == "show") return run_show(policy_, sync_, fields);
     if (command == "clear") return run_clear(policy_, sync_, fields, caller);
     if (command == "explain") return run_explain(policy_, sync_, fields);
@@ -119,12 +105,6 @@ class Controller::Parts {
          .records_lost = decision_log_.lost(),
          .access = policy_.access().stats(),
          .failing_deny_files = hooks_.deny_files != nullptr ? hooks_.deny_files->failing() : 0});
-  }
-
-  [[nodiscard]] Json top() const {
-    const policy::Top clients = policy_.top(top_clients);
-    return {{"heaviest", clients_json(clients.heaviest)},
-            {"most_refused", clients_json(clients.most_refused)}};
   }
 
   Json run_reload(uid_t caller) {

@@ -37,6 +37,7 @@ control_dep = declare_dependency(
       'outlets.cpp',
       'server.cpp',
       'stats.cpp',
+      'top.cpp',
     ),
     dependencies: control_needs,
     # Nothing here is hot, and the JSON library's templates are slow to optimise.

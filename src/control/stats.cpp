@@ -32,6 +32,16 @@ void add_count(Json& counts, std::string_view name, uint64_t amount) {
   counts[key] = counts.value(key, uint64_t{0}) + amount;
 }
 
+Json plans_json(const policy::RuleStats& rule) {
+  Json::object_t plans;
+  for (const policy::PlanStats& plan : rule.plans) {
+    plans.emplace_back(
+        plan.name,
+        Json{{"matched", plan.matched}, {"refused", plan.refused}, {"delayed", plan.delayed}});
+  }
+  return plans;
+}
+
 Json rules_json(const policy::Stats& policy) {
   // Appended without a look-up, which is linear in an ordered object. The names are unique.
   Json::object_t rules;
@@ -41,7 +51,9 @@ Json rules_json(const policy::Stats& policy) {
                                        {"refused", rule.refused},
                                        {"delayed", rule.delayed},
                                        {"count", config::name(rule.count)},
-                                       {"dry_run", rule.dry_run}});
+                                       {"dry_run", rule.dry_run},
+                                       {"dry_run_refused", rule.dry_run_refused},
+                                       {"plans", plans_json(rule)}});
   }
   return rules;
 }

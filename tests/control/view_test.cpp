@@ -90,10 +90,13 @@ TEST(Sparkline, ScalesWhatItShowsAndHidesNoTrickle) {
 
 TEST(TopView, FitsEveryScreenAndKeepsTextPrintable) {
   const Json clients(60, {{"client", "2001:db8:aaaa:bbbb::/64"}, {"requests", 9}, {"refused", 1}});
+  const Json keys(60, {{"key", "acme\x1b"}, {"requests", 9}, {"refused", 1}});
   TopView view;
   for (const uint64_t seconds : {1, 2, 3}) {
     view.update(stats_after(seconds, "\x1b[2J"),
-                {{"heaviest", clients}, {"most_refused", clients}});
+                {{"heaviest", clients},
+                 {"most_refused", clients},
+                 {"rules", {{"api", {{"heaviest", keys}, {"most_refused", keys}}}}}});
   }
   for (const Screen screen : {Screen{0, 0}, {1, 1}, {9, 31}, {24, 80}, {60, 500}}) {
     std::string all;
@@ -103,7 +106,8 @@ TEST(TopView, FitsEveryScreenAndKeepsTextPrintable) {
     }
     EXPECT_EQ(all.find('\x1b'), std::string::npos);
     if (screen.columns >= 80) {
-      expect_parts(all, {" ##\nseen", "1k", "HEAVIEST", "2001:db8:aaaa:bbbb::/64", "MOST REFUSED"});
+      expect_parts(all, {" ##\nseen", "1k", "HEAVIEST", "2001:db8:aaaa:bbbb::/64", "MOST REFUSED",
+                         "api acme"});
     }
   }
 }

@@ -100,7 +100,7 @@ int watch_top(const cli::Arguments& arguments) {
 
 cli::Command top_command() {
   return {"top",
-          "Watch rates, rules, and the heaviest and most refused clients, full screen",
+          "Watch rates, rules, and the heaviest and most refused clients and keys, full screen",
           {"headgatectl top", "headgatectl top --json | jq .most_refused"},
           {},
           watch_top};

@@ -127,20 +127,49 @@ void draw_rules(Canvas& canvas, const Interval& stats, size_t at_most) {
   }
 }
 
-void draw_clients(Canvas& canvas, size_t column, const char* title, const Json& clients) {
+/// `list` has clients, or keys with their rule.
+void draw_ranking(Canvas& canvas, size_t column, const char* title, const Json& list, size_t rows) {
   const size_t width = std::max<size_t>(canvas.screen.columns / 2, 32) - 17;
   const auto row = [&](const std::string& name, const auto&... figures) {
     return fmt::format("{}{:>8}{:>8}", cell(name, width), figures...);
   };
   const size_t first_row = canvas.row;
   canvas.put(column, Ink::heading, row(title, "SEEN", "REFUSED"));
-  for (const Json& client : clients) {
-    ++canvas.row;
-    canvas.put(column, client.at("refused") > 0 ? Ink::bad : Ink::plain,
-               row(safe(client.at("client")), compact(client.at("requests")),
-                   compact(client.at("refused"))));
+  for (const Json& item : list) {
+    if (++canvas.row >= first_row + rows) break;
+    const std::string name = item.contains("client")
+                                 ? safe(item.at("client"))
+                                 : safe(item.at("rule")) + " " + safe(item.at("key"));
+    canvas.put(column, item.at("refused") > 0 ? Ink::bad : Ink::plain,
+               row(name, compact(item.at("requests")), compact(item.at("refused"))));
   }
   canvas.row = first_row;
+}
+
+/// Each rule's first key, then each rule's second, and so on.
+Json keys_in_turn(const Json& rules, const char* ranking, size_t at_most) {
+  Json list = Json::array();
+  for (size_t rank = 0; rank < at_most; ++rank) {
+    for (const auto& [rule, rankings] : rules.items()) {
+      if (rank >= rankings.at(ranking).size() || list.size() == at_most) continue;
+      list.push_back(rankings.at(ranking).at(rank));
+      list.back()["rule"] = rule;
+    }
+  }
+  return list;
+}
+
+void draw_rankings(Canvas& canvas, const Json& top) {
+  const size_t right = std::max<size_t>(canvas.screen.columns / 2, 32) + 1;
+  const Json rules = top.value("rules", Json::object());
+  size_t rows = canvas.rows_left();
+  if (!rules.empty()) rows = std::min(rows / 2, top.at("heaviest").size() + 1);
+  draw_ranking(canvas, 0, "HEAVIEST, 1-2 MIN", top.at("heaviest"), rows);
+  draw_ranking(canvas, right, "MOST REFUSED, 1-2 MIN", top.at("most_refused"), rows);
+  canvas.row += rows;
+  rows = canvas.rows_left();
+  draw_ranking(canvas, 0, "HEAVIEST KEYS", keys_in_turn(rules, "heaviest", rows), rows);
+  draw_ranking(canvas, right, "MOST REFUSED KEYS", keys_in_turn(rules, "most_refused", rows), rows);
 }
 
 }  // namespace
@@ -184,9 +213,7 @@ std::vector<Stroke> TopView::draw(const Screen& screen) const {
   ++canvas.row;
   draw_rules(canvas, stats, std::max<size_t>(1, canvas.rows_left() / 3));
   ++canvas.row;
-  draw_clients(canvas, 0, "HEAVIEST, 1-2 MIN", clients_.at("heaviest"));
-  draw_clients(canvas, std::max<size_t>(screen.columns / 2, 32) + 1, "MOST REFUSED, 1-2 MIN",
-               clients_.at("most_refused"));
+  draw_rankings(canvas, clients_);
   return std::move(canvas.strokes);
 }
 
