@@ -47,7 +47,8 @@ bool has_name(std::string_view line, std::string_view name) {
 Forwarded sort_fields(const http::RequestHead& head, bool is_envoy, std::string& lines) {
   constexpr std::string_view stem = "x-forwarded-";
   Forwarded forwarded;
-  for (std::string_view rest(head.fields.base, head.fields.end); !rest.empty();) {
+  const http::FieldIndex& index = head.fields;
+  for (std::string_view rest(index.base + index.starts[0], index.base + index.end); !rest.empty();) {
     const std::string_view line = take_line(rest);
     if (!is_envoy && has_name(line, "host")) continue;
     if (!base::equal_ignoring_case(line.substr(0, stem.size()), stem)) {
