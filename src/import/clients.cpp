@@ -1,54 +1,122 @@
-// On which ports clients arrive, and through which proxies.
+// Through which proxies clients arrive. Headgate has one setting, and nginx one for each block.
+#include <algorithm>
+
 #include "draft.hpp"
 #include "headgate/base/address.hpp"
 #include "headgate/base/ascii.hpp"
 
 namespace headgate::import {
+namespace {
 
-void translate_listens(const Site& site, Draft& draft) {
-  for (const Server& server : site.servers) {
-    if (server.is_stream) continue;
-    for (const Listen& listen : server.listens) {
-      (listen.tls ? draft.tls_ports : draft.http_ports).insert(listen.port);
-      if (listen.proxy_protocol) draft.proxy_protocol_ports.insert(listen.port);
-    }
-  }
-  std::erase_if(draft.http_ports, [&](uint16_t port) { return draft.tls_ports.contains(port); });
+constexpr std::string_view default_header = "X-Real-IP";  // nginx's, when none is named.
+
+std::string setting_in(const Directive* block, std::string_view name, std::string_view otherwise) {
+  return block == nullptr ? std::string(otherwise) : block->find(name)->argument(0);
 }
 
-void translate_real_ip(const Site& site, Ledger& ledger, Draft& draft) {
-  bool believes_header = false;
-  bool is_recursive = false;
-  for (const Directive* directive : site.real_ip_directives) {
-    const std::string word = base::to_lower(directive->argument(0));
-    if (directive->name == "real_ip_header")
-      believes_header |= word == "x-forwarded-for" || word == "proxy_protocol";
-    if (directive->name == "real_ip_recursive") is_recursive |= word == "on";
-  }
-  for (const Directive* directive : site.real_ip_directives) {
-    const std::string word = base::to_lower(directive->argument(0));
-    const auto prefix = base::parse_prefix(word);
-    if (directive->name == "set_real_ip_from" && prefix) {
-      // Also with another header: a proxy that is trusted is never banned or reset for one client.
-      draft.trusted_proxies.insert(base::to_string(*prefix));
-      ledger.carried(*directive);
-      if (!believes_header)
-        ledger.caveat(*directive,
-                      "the proxy must send X-Forwarded-For, or all its clients count as one");
-    } else if (directive->name == "set_real_ip_from") {
-      ledger.caveat(*directive, "trusted_proxies takes addresses and prefixes");
-    } else if (word == "x-forwarded-for" || word == "proxy_protocol" || word == "on" ||
-               word == "off") {
-      ledger.carried(*directive);
-      if (word == "off" || (word == "x-forwarded-for" && !is_recursive)) {
-        ledger.caveat(
-            *directive,
-            "Headgate skips every trusted address in the header, as real_ip_recursive on does");
+bool is_header_name(std::string_view name) {
+  return !name.empty() && name.size() <= 256 &&
+         std::ranges::all_of(base::to_lower(name), [](char c) {
+           return base::is_digit(c) || (c >= 'a' && c <= 'z') || c == '-' || c == '_';
+         });
+}
+
+class ProxyTranslator {
+ public:
+  ProxyTranslator(const Site& site, Ledger& ledger, Draft& draft)
+      : site_(site), ledger_(ledger), draft_(draft) {}
+
+  void translate() {
+    for (const Directive* directive : site_.real_ip_directives) {
+      const auto prefix = base::parse_prefix(directive->argument(0));
+      if (directive->name == "set_real_ip_from" && !prefix) {
+        ledger_.caveat(*directive, "trusted_proxies takes addresses and prefixes");
+        lacks_proxy_ = true;
+        continue;
       }
-    } else {
-      ledger.caveat(*directive, "only X-Forwarded-For and the PROXY protocol name a client");
+      if (directive->name == "set_real_ip_from")
+        draft_.trusted_proxies.insert(base::to_string(*prefix));
+      ledger_.carried(*directive);
+    }
+    choose_header();
+    for (const Server& server : site_.servers) {
+      for (const Location& location : server.locations) {
+        if (!server.is_stream && !location.adds_slash) compare(location);
+      }
     }
   }
+
+ private:
+  /// The one that most servers read, and servers with limits above all.
+  void choose_header() {
+    std::map<std::string, size_t> votes;
+    const auto vote = [&](const Server& server, size_t weight) {
+      for (const Location& location : server.locations) {
+        if (location.real_ip_from == nullptr) continue;
+        const std::string name =
+            setting_in(location.real_ip_header, "real_ip_header", default_header);
+        if (is_header_name(name)) votes[name] += weight;
+        return;
+      }
+    };
+    for (const Server& server : site_.servers) vote(server, 1);
+    for (const Server* server : draft_.limited_servers) vote(*server, site_.servers.size());
+    const auto most = std::ranges::max_element(votes, {}, [](const auto& v) { return v.second; });
+    if (most == votes.end()) return;
+    header_ = base::to_lower(most->first);
+    if (header_ != "x-forwarded-for" && header_ != "proxy_protocol")
+      draft_.client_header = most->first;
+  }
+
+  bool trusts_all(const Directive* block) {
+    const auto [found, is_new] = trusts_all_.try_emplace(block, draft_.trusted_proxies.empty());
+    if (!is_new || block == nullptr) return found->second;
+    std::set<std::string> own;
+    for (const Directive& directive : block->block) {
+      if (directive.name != "set_real_ip_from") continue;
+      if (const auto prefix = base::parse_prefix(directive.argument(0)))
+        own.insert(base::to_string(*prefix));
+    }
+    return found->second = own == draft_.trusted_proxies;
+  }
+
+  void compare(const Location& location) {
+    const auto differs = [&](const std::string& text, const Directive* block, const char* name) {
+      draft_.client_caveats[&location].insert(text);
+      if (block != nullptr) ledger_.caveat(*block->find(name), text);
+    };
+    if (!trusts_all(location.real_ip_from)) {
+      differs(
+          "trusted_proxies holds for every server and location, which set_real_ip_from does not",
+          location.real_ip_from, "set_real_ip_from");
+    }
+    if (location.real_ip_from == nullptr) return;
+    if (lacks_proxy_) differs("a proxy of set_real_ip_from is not in trusted_proxies", nullptr, "");
+    const std::string header =
+        base::to_lower(setting_in(location.real_ip_header, "real_ip_header", default_header));
+    const bool is_recursive = base::equal_ignoring_case(
+        setting_in(location.real_ip_recursive, "real_ip_recursive", "off"), "on");
+    if (header != header_) {
+      differs("one header names the client for all rules, and that is not " + header,
+              location.real_ip_header, "real_ip_header");
+    } else if (header.find("forwarded") != header.npos && !is_recursive) {
+      differs("Headgate skips every trusted address in the header, as real_ip_recursive on does",
+              location.real_ip_header, "real_ip_header");
+    }
+  }
+
+  const Site& site_;
+  Ledger& ledger_;
+  Draft& draft_;
+  std::string header_;
+  bool lacks_proxy_ = false;
+  std::map<const Directive*, bool> trusts_all_;
+};
+
+}  // namespace
+
+void translate_real_ip(const Site& site, Ledger& ledger, Draft& draft) {
+  if (!site.real_ip_directives.empty()) ProxyTranslator(site, ledger, draft).translate();
 }
 
 }  // namespace headgate::import

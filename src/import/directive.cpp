@@ -178,6 +178,11 @@ bool Directive::has_argument(std::string_view word) const {
   return std::ranges::find(arguments, word) != arguments.end();
 }
 
+const Directive* Directive::find(std::string_view inner) const {
+  const auto found = std::ranges::find(block, inner, &Directive::name);
+  return found == block.end() ? nullptr : &*found;
+}
+
 const std::string& Directive::argument(size_t index) const {
   if (index >= arguments.size()) fail("an argument is missing; see what nginx -t says");
   return arguments[index];

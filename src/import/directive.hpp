@@ -20,6 +20,8 @@ struct Directive {
 
   [[nodiscard]] std::string place() const;
   [[nodiscard]] bool has_argument(std::string_view word) const;
+  /// The first directive of this name in the block, or null.
+  [[nodiscard]] const Directive* find(std::string_view inner) const;
   /// These throw base::BadInput.
   [[nodiscard]] const std::string& argument(size_t index) const;
   [[noreturn]] void fail(std::string_view cause) const;

@@ -4,6 +4,7 @@
 #include <iterator>
 #include <tuple>
 
+#include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/config/pattern.hpp"
 
@@ -25,32 +26,22 @@ bool takes_from(std::string_view name, std::string_view wildcard) {
 
 bool is_catch_all(std::string_view name) { return name.empty() || name == "_"; }
 
+/// Hosts are compared in lower case, so nginx ignores case in a regex that has a capital.
+std::string name_regex(const std::string& name) {
+  return (name == base::to_lower(name) ? "" : "(?i)") + base::printable(name.substr(1));
+}
+
+Test hosts(std::vector<std::string> patterns, Syntax syntax = Syntax::literal) {
+  return {Field::host, "", syntax, std::move(patterns)};
+}
+
 }  // namespace
 
 std::map<uint16_t, HostMap> HostMap::for_ports(const Site& site) {
-  std::set<uint16_t> tls_ports;  // One `ssl` is enough for all servers on a port.
-  for (const Server& server : site.servers) {
-    for (const Listen& listen : server.listens) {
-      if (listen.tls) tls_ports.insert(listen.port);
-    }
-  }
-  const auto is_tls = [&](const Listen& listen) { return tls_ports.contains(listen.port); };
   std::map<uint16_t, HostMap> maps;
   for (size_t i = 0; i < site.servers.size(); ++i) {
-    const Server& server = site.servers[i];
-    if (server.is_stream) continue;
-    const bool only_tls = std::ranges::all_of(server.listens, is_tls);
-    for (const Listen& listen : server.listens) {
-      if (only_tls || !is_tls(listen))
-        maps[only_tls ? behind_terminator : listen.port].add(site, i, listen);
-    }
-  }
-  // Rules for those servers name no port, so they must keep off the other servers' hosts.
-  if (const auto hidden = maps.find(behind_terminator); hidden != maps.end()) {
-    for (const auto& [port, map] : maps) {
-      if (port == behind_terminator) continue;
-      for (const auto& name : map.names_) hidden->second.names_.emplace(name.first, nobody);
-    }
+    if (site.servers[i].is_stream) continue;
+    for (const Listen& listen : site.servers[i].listens) maps[listen.port].add(site, i, listen);
   }
   return maps;
 }
@@ -64,7 +55,10 @@ void HostMap::add(const Site& site, size_t index, const Listen& listen) {
   if (!first_ && (site.is_whole || std::ranges::all_of(server.names, is_catch_all))) first_ = index;
   for (const std::string& name : server.names) {
     if (is_catch_all(name)) continue;
-    if (name.starts_with('~') || name.find('$') != name.npos) {
+    if (name.starts_with('~') && !regex_obstacle(name_regex(name))) {
+      regexes_.emplace_back(name_regex(name), index);
+    } else if (name.starts_with('~') || name.find('$') != name.npos ||
+               std::ranges::count(name, '*') > 1) {
       unusable_.emplace(index, server.directive->place());
     } else if (name.starts_with('.')) {
       add_name(name.substr(1), index);
@@ -91,10 +85,11 @@ size_t HostMap::work(const std::set<size_t>& chosen) const {
     wildcards += is_wildcard(name) ? 1 : 0;
   }
   const size_t others = names_.size() - own;
-  return names_.size() + unusable_.size() + std::min(own * others, wildcards * names_.size());
+  return names_.size() + unusable_.size() + std::min(own * others, wildcards * names_.size()) +
+         regexes_.size() * (regexes_.size() + names_.size());
 }
 
-std::vector<Region> HostMap::regions(const std::set<size_t>& chosen, Caveats& caveats) const {
+RequestSet HostMap::requests(const std::set<size_t>& chosen, Caveats& caveats) const {
   const bool takes_rest = chosen.contains(default_.value_or(first_.value_or(nobody)));
   if (addresses_.size() > 1 && chosen.size() < servers_.size()) {
     caveats.insert(
@@ -103,7 +98,7 @@ std::vector<Region> HostMap::regions(const std::set<size_t>& chosen, Caveats& ca
   for (const auto& [server, place] : unusable_) {
     if (chosen.contains(server) == takes_rest) continue;
     caveats.insert("the server at " + place +
-                   " has a regex or a variable for a name, which is left out");
+                   " has a name that no match can express, which is left out");
   }
   std::vector<std::string> own;
   std::vector<std::string> others;
@@ -112,22 +107,35 @@ std::vector<Region> HostMap::regions(const std::set<size_t>& chosen, Caveats& ca
   std::vector<std::string> other_wildcards;
   std::ranges::copy_if(others, std::back_inserter(other_wildcards), is_wildcard);
 
-  std::vector<Region> found;
-  if (takes_rest) found.push_back({.except_hosts = others});
-  for (const std::string& name : own) {
-    if (takes_rest && std::ranges::none_of(other_wildcards, [&](const auto& other) {
-          return takes_from(name, other);
-        })) {
-      continue;
+  RequestSet found;
+  std::vector<std::string> other_regexes;
+  for (const auto& [regex, server] : regexes_) {
+    if (!chosen.contains(server)) {
+      other_regexes.push_back(regex);
+    } else {
+      found.push_back(Term()
+                          .require(hosts({regex}, Syntax::regex))
+                          .exclude(hosts(others))
+                          .exclude(hosts(other_regexes, Syntax::regex)));
     }
-    Region region{.hosts = {name}};
+  }
+  if (takes_rest)
+    found.push_back(Term().exclude(hosts(others)).exclude(hosts(other_regexes, Syntax::regex)));
+
+  std::map<std::vector<std::string>, std::vector<std::string>> by_exceptions;
+  for (const std::string& name : own) {
+    const auto loses_to_name = [&](const std::string& other) { return takes_from(name, other); };
+    if (takes_rest && other_regexes.empty() && std::ranges::none_of(other_wildcards, loses_to_name))
+      continue;
+    std::vector<std::string> exceptions;
     if (is_wildcard(name)) {
-      std::ranges::copy_if(others, std::back_inserter(region.except_hosts),
+      std::ranges::copy_if(others, std::back_inserter(exceptions),
                            [&](const auto& other) { return takes_from(other, name); });
     }
-    found.push_back(std::move(region));
+    by_exceptions[exceptions].push_back(name);
   }
-  merge_regions(found, &Region::hosts);
+  for (const auto& [exceptions, names] : by_exceptions)
+    found.push_back(Term().require(hosts(names)).exclude(hosts(exceptions)));
   return found;
 }
 

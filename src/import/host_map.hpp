@@ -7,8 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "ledger.hpp"
-#include "region.hpp"
+#include "request_set.hpp"
 #include "site.hpp"
 
 namespace headgate::import {
@@ -16,18 +15,13 @@ namespace headgate::import {
 /// Which server takes which Host on one port.
 class HostMap {
  public:
-  /// Stands for the ports of servers that speak only TLS. Their requests can be read only once TLS
-  /// is ended in front of Headgate, and then on a port that this file does not tell.
-  static constexpr uint16_t behind_terminator = 0;
-
-  /// One for each cleartext HTTP port, and `behind_terminator` if it is needed.
   static std::map<uint16_t, HostMap> for_ports(const Site& site);
 
   [[nodiscard]] bool serves(size_t server) const { return servers_.contains(server); }
 
   /// The hosts that go to one of `chosen`, which index the site's servers.
-  [[nodiscard]] std::vector<Region> regions(const std::set<size_t>& chosen, Caveats& caveats) const;
-  /// A bound on the steps that regions() takes.
+  [[nodiscard]] RequestSet requests(const std::set<size_t>& chosen, Caveats& caveats) const;
+  /// A bound on the steps that requests() takes.
   [[nodiscard]] size_t work(const std::set<size_t>& chosen) const;
 
  private:
@@ -37,8 +31,9 @@ class HostMap {
   void add_name(std::string_view name, size_t index);
 
   std::set<size_t> servers_;
-  std::map<std::string, size_t> names_;     // A pattern, and the first server to claim it.
-  std::map<size_t, std::string> unusable_;  // Servers with a name that `host` cannot express.
+  std::map<std::string, size_t> names_;  // A pattern, and the first server to claim it.
+  std::vector<std::pair<std::string, size_t>> regexes_;  // In the file's order.
+  std::map<size_t, std::string> unusable_;  // Servers with a name that no match can express.
   std::set<std::string> addresses_;
   std::optional<size_t> first_;
   std::optional<size_t> default_;

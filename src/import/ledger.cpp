@@ -40,8 +40,8 @@ Ledger::Ledger(const Directive& root) {
 void Ledger::enter(const Directive& parent, std::map<std::string, size_t>& known) {
   for (const Directive& directive : parent.block) {
     enter(directive, known);
-    if (!is_about_limits(directive)) continue;
-    Entry entry{directive.place(), directive.name};
+    if (!is_about_limits(directive) && directive.name != "error_page") continue;
+    Entry entry{directive.place(), directive.name, is_about_limits(directive)};
     for (const std::string& argument : directive.arguments) entry.text += ' ' + argument;
     const auto [found, is_new] = known.emplace(entry.place + ' ' + entry.text, entries_.size());
     if (is_new) entries_.push_back(std::move(entry));
@@ -51,23 +51,30 @@ void Ledger::enter(const Directive& parent, std::map<std::string, size_t>& known
   }
 }
 
-void Ledger::carried(const Directive& directive, const std::string& rule) {
+Ledger::Entry& Ledger::entry_of(const Directive& directive) {
   Entry& entry = entries_[index_.at(&directive)];
+  entry.is_listed = true;
+  return entry;
+}
+
+void Ledger::carried(const Directive& directive, const std::string& rule) {
+  Entry& entry = entry_of(directive);
   entry.carried = true;
   if (!rule.empty()) entry.rules.insert(rule);
 }
 
 void Ledger::caveat(const Directive& directive, const std::string& text) {
-  auto& caveats = entries_[index_.at(&directive)].caveats;
+  auto& caveats = entry_of(directive).caveats;
   if (!caveats.contains(text)) caveats.insert(caveats.size() < max_caveats ? text : "~ and more");
 }
 
 void Ledger::idle(const Directive& directive, const std::string& why) {
-  entries_[index_.at(&directive)].why_idle = why;
+  entry_of(directive).why_idle = why;
 }
 
 void Ledger::report(Imported& imported) const {
   for (const Entry& entry : entries_) {
+    if (!entry.is_listed) continue;
     const bool is_idle = !entry.carried && entry.caveats.empty() && !entry.why_idle.empty();
     const bool is_exact = is_idle || (entry.carried && entry.caveats.empty());
     ++(is_exact ? imported.exact : entry.carried ? imported.approximate : imported.not_supported);

@@ -30,32 +30,18 @@ class Ledger {
   struct Entry {
     std::string place;
     std::string text;
+    bool is_listed = true;  // An `error_page` is listed only if it is for refusals.
     bool carried = false;
     std::string why_idle;
     std::set<std::string> rules;
     std::set<std::string> caveats;
   };
 
+  Entry& entry_of(const Directive& directive);
   void enter(const Directive& parent, std::map<std::string, size_t>& known);
 
   std::vector<Entry> entries_;
   std::map<const Directive*, size_t> index_;  // A file that is included twice has one entry.
-};
-
-/// Matching up servers and locations can be quadratic. This turns a long wait into a refusal.
-class Budget {
- public:
-  void spend(size_t steps, const Directive& at) {
-    spent_ += steps;
-    if (spent_ > max_steps) {
-      at.fail(
-          "over the limit of 20,000,000 steps to combine servers and locations; import in parts");
-    }
-  }
-
- private:
-  static constexpr size_t max_steps = 20'000'000;
-  size_t spent_ = 0;
 };
 
 }  // namespace headgate::import

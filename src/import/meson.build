@@ -1,12 +1,14 @@
-import_needs = [base_dep, config_dep, fmt]
+import_needs = [base_dep, config_dep, fmt, dependency('libpcre2-8', include_type: 'system')]
 import_dep = declare_dependency(
   dependencies: import_needs,
   link_with: static_library(
     'import',
     files(
-      'clients.cpp', 'directive.cpp', 'draft.cpp', 'host_map.cpp', 'ledger.cpp', 'lexer.cpp',
-      'limit_conn.cpp', 'limit_req.cpp', 'nginx.cpp', 'path_map.cpp', 'region.cpp', 'site.cpp',
-      'zone_key.cpp', 'zones.cpp',
+      'addresses.cpp', 'clients.cpp', 'comparer.cpp', 'directive.cpp', 'draft.cpp', 'host_map.cpp',
+      'ledger.cpp', 'lexer.cpp', 'limits.cpp', 'match_yaml.cpp', 'nginx.cpp', 'outcome.cpp',
+      'path_map.cpp', 'placement.cpp', 'redirects.cpp', 'refusal.cpp', 'regex.cpp',
+      'request_set.cpp', 'shape.cpp', 'site.cpp', 'stream_limits.cpp', 'text.cpp', 'tracer.cpp',
+      'variables.cpp', 'zone_key.cpp', 'zones.cpp',
     ),
     dependencies: import_needs,
   ),

@@ -7,19 +7,10 @@
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/config/pattern.hpp"
+#include "match_yaml.hpp"
 
 namespace headgate::import {
 namespace {
-
-/// A location is compared with the decoded path, and `path` is decoded once when it is loaded.
-std::string path_pattern(std::string_view text, bool is_exact) {
-  std::string pattern;
-  for (const char c : text) {
-    const bool is_plain = c > ' ' && c <= '~' && c != '%' && c != '?' && c != '#' && c != '{';
-    pattern += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
-  }
-  return is_exact ? pattern : pattern + '*';
-}
 
 std::string static_obstacle(const Location& location) {
   const bool is_exact = location.kind == Location::Kind::exact;
@@ -28,7 +19,7 @@ std::string static_obstacle(const Location& location) {
   }
   try {
     const std::string normal =
-        config::normalise_path_pattern(path_pattern(location.text, is_exact));
+        config::normalise_path_pattern(path_spelling(location.text) + (is_exact ? "" : "*"));
     if (normal == location.text + (is_exact ? "" : "*")) return {};
   } catch (const base::BadInput& error) {
     return std::string("no request has this location's path: ") + error.what();
@@ -37,30 +28,35 @@ std::string static_obstacle(const Location& location) {
 }
 
 std::string own_obstacle(const Location& location, const Location& parent) {
-  if (location.kind == Location::Kind::named) {
-    return "a named location is reached by a redirect inside nginx, which is not on the wire";
-  }
+  if (location.kind == Location::Kind::named) return "no path leads to a named location";
   if (parent.kind == Location::Kind::regex)
     return "a location inside a regex location cannot be singled out";
   if (location.kind != Location::Kind::regex) return static_obstacle(location);
-  const auto fault =
-      location.text.empty() ? "It is empty" : config::regex_fault(base::printable(location.text));
+  const auto fault = regex_obstacle(location.text);
   return fault ? "the location's regex does not run in linear time: " + *fault : "";
+}
+
+Test paths(std::vector<std::string> patterns, Syntax syntax = Syntax::literal) {
+  return {Field::path, "", syntax, std::move(patterns)};
 }
 
 }  // namespace
 
-PathMap::PathMap(const Server& server, Budget& budget)
-    : server_(server), budget_(budget), obstacles_(1) {
+PathMap::PathMap(const Server& server, SetAlgebra& sets)
+    : server_(server), sets_(sets), budget_(sets.budget()), obstacles_(1) {
   for (size_t i = 1; i < server.locations.size(); ++i) {
     const Location& location = server.locations[i];
     std::string inherited = obstacles_[location.parent];
     obstacles_.push_back(
         inherited.empty() ? own_obstacle(location, server.locations[location.parent]) : inherited);
     if (location.kind == Location::Kind::regex) regexes_in_[location.parent].push_back(i);
+    if (location.kind == Location::Kind::named) named_.emplace(location.text, i);
   }
   cut_into_cells();
-  for (size_t cell = 0; cell < cells_.size(); ++cell) resolve(cell);
+  for (size_t cell = 0; cell < cells_.size(); ++cell) {
+    resolve(cell);
+    fallbacks_.insert(cells_[cell].fallback);
+  }
 }
 
 void PathMap::cut_into_cells() {
@@ -81,6 +77,7 @@ void PathMap::cut_into_cells() {
       cell.parent = parent;
       cells_[parent].children.push_back(cells_.size());
     }
+    cell_of_[key] = cells_.size();
     cells_.push_back(std::move(cell));
   }
 }
@@ -109,22 +106,48 @@ void PathMap::resolve(size_t cell) {
         own != regexes_in_.end() && (next == nullptr || !next->stops_regexes)) {
       regexes.insert(regexes.begin(), own->second.begin(), own->second.end());
     }
-    budget_.spend(longest_first.size() + regexes.size(), *server_.directive);
+    budget_.spend(longest_first.size() + regexes.size());
     if (next == nullptr) return;
     level = *inner;
   }
 }
 
-std::vector<PathMap::Term> PathMap::terms(const Cell& cell, const std::set<size_t>& chosen,
-                                          Caveats& caveats) const {
+const PathMap::Cell& PathMap::longest_prefix_of(const std::string& path) const {
+  budget_.spend(path.size());
+  for (size_t size = path.size(); size > 0; --size) {
+    const auto found = cell_of_.find({path.substr(0, size), false});
+    if (found != cell_of_.end()) return cells_[found->second];
+  }
+  return cells_.front();
+}
+
+bool PathMap::is_settled_by(const std::string& start) const {
+  const auto inner = cell_of_.upper_bound({start, false});
+  if (inner != cell_of_.end() && inner->first.first.starts_with(start)) return false;
+  return std::ranges::all_of(longest_prefix_of(start).regexes, [&](size_t i) {
+    return sets_.regex(server_.locations[i].text).starting_with(start) == Regex::Matches::none;
+  });
+}
+
+size_t PathMap::find(const std::string& path) const {
+  if (path.starts_with('@')) return named_.contains(path) ? named_.at(path) : 0;
+  const auto exact = cell_of_.find({path, true});
+  const Cell& cell = exact == cell_of_.end() ? longest_prefix_of(path) : cells_[exact->second];
+  const auto regex = std::ranges::find_if(
+      cell.regexes, [&](size_t i) { return sets_.regex(server_.locations[i].text).finds(path); });
+  return regex == cell.regexes.end() ? cell.fallback : *regex;
+}
+
+std::vector<PathMap::Choice> PathMap::choices(const Cell& cell, const std::set<size_t>& chosen,
+                                              Caveats& caveats) const {
   const bool takes_rest = chosen.contains(cell.fallback);
   const auto is_chosen = [&](size_t location) { return chosen.contains(location); };
   // The last regular expressions decide nothing if they agree with the fallback.
   size_t deciding = cell.regexes.size();
   while (deciding > 0 && is_chosen(cell.regexes[deciding - 1]) == takes_rest) --deciding;
-  budget_.spend(1 + cell.regexes.size(), *server_.directive);
+  budget_.spend(1 + cell.regexes.size());
 
-  std::vector<Term> found;
+  std::vector<Choice> found;
   std::vector<std::string> rivals;
   for (size_t i = 0; i < deciding; ++i) {
     const size_t index = cell.regexes[i];
@@ -133,7 +156,7 @@ std::vector<PathMap::Term> PathMap::terms(const Cell& cell, const std::set<size_
       caveats.insert(fmt::format("ignores the location at {}: {}", location.directive->place(),
                                  obstacles_[index]));
     } else if (is_chosen(index)) {
-      budget_.spend(rivals.size(), *server_.directive);
+      budget_.spend(rivals.size());
       found.emplace_back(base::printable(location.text), rivals);
     } else {
       rivals.push_back(base::printable(location.text));
@@ -145,18 +168,18 @@ std::vector<PathMap::Term> PathMap::terms(const Cell& cell, const std::set<size_
 
 void PathMap::collect_holes(size_t cell, const std::set<size_t>& cells,
                             std::vector<std::string>& holes) const {
-  budget_.spend(cells_[cell].children.size(), *server_.directive);
+  budget_.spend(cells_[cell].children.size());
   for (const size_t child : cells_[cell].children) {
     if (cells.contains(child)) {
       collect_holes(child, cells, holes);
     } else {
-      holes.push_back(path_pattern(cells_[child].text, cells_[child].is_exact));
+      holes.push_back(cells_[child].text + (cells_[child].is_exact ? "" : "*"));
     }
   }
 }
 
-std::vector<Region> PathMap::regions(const std::set<size_t>& chosen, Caveats& caveats) const {
-  budget_.spend(server_.locations.size(), *server_.directive);
+RequestSet PathMap::requests(const std::set<size_t>& chosen, Caveats& caveats) const {
+  budget_.spend(server_.locations.size());
   for (size_t i = 1; i < server_.locations.size(); ++i) {
     const Location& location = server_.locations[i];
     if (server_.locations[location.parent].kind == Location::Kind::regex &&
@@ -165,24 +188,34 @@ std::vector<Region> PathMap::regions(const std::set<size_t>& chosen, Caveats& ca
                                  obstacles_[i]));
     }
   }
-  std::map<Term, std::set<size_t>> cells_by_term;
+  std::map<Choice, std::set<size_t>> cells_by_choice;
   for (size_t cell = 0; cell < cells_.size(); ++cell) {
-    for (Term& term : terms(cells_[cell], chosen, caveats))
-      cells_by_term[std::move(term)].insert(cell);
+    for (Choice& choice : choices(cells_[cell], chosen, caveats))
+      cells_by_choice[std::move(choice)].insert(cell);
   }
-  std::vector<Region> found;
-  for (const auto& [term, cells] : cells_by_term) {
+  // Terms that differ only in their paths become one, and then those that differ in their regex.
+  std::map<Term, std::vector<std::string>> regexes_by_term;
+  for (const auto& [choice, cells] : cells_by_choice) {
+    std::map<std::vector<std::string>, std::vector<std::string>> paths_by_holes;
     for (const size_t cell : cells) {
       if (cell != 0 && cells.contains(cells_[cell].parent)) continue;
-      Region region{.except_regexes = term.second};
-      if (!term.first.empty()) region.regexes = {term.first};
-      if (cell != 0) region.paths = {path_pattern(cells_[cell].text, cells_[cell].is_exact)};
-      collect_holes(cell, cells, region.except_paths);
-      found.push_back(std::move(region));
+      std::vector<std::string> holes;
+      collect_holes(cell, cells, holes);
+      paths_by_holes[holes].push_back(cells_[cell].text + (cells_[cell].is_exact ? "" : "*"));
+    }
+    for (const auto& [holes, own] : paths_by_holes) {
+      budget_.spend(holes.size() + own.size() + choice.second.size());
+      Term term;
+      if (own.front() != "/*") term.require(paths(own));
+      term.exclude(paths(holes)).exclude(paths(choice.second, Syntax::regex));
+      regexes_by_term[term].push_back(choice.first);
     }
   }
-  merge_regions(found, &Region::paths);
-  merge_regions(found, &Region::regexes);
+  RequestSet found;
+  for (const auto& [term, regexes] : regexes_by_term) {
+    found.push_back(term);
+    if (!regexes.front().empty()) found.back().require(paths(regexes, Syntax::regex));
+  }
   return found;
 }
 

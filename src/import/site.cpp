@@ -5,20 +5,16 @@
 #include <optional>
 
 #include "headgate/base/ascii.hpp"
+#include "text.hpp"
 
 namespace headgate::import {
 namespace {
 
-const Directive* find_in(const Directive& parent, std::string_view name) {
-  const auto found = std::ranges::find(parent.block, name, &Directive::name);
-  return found == parent.block.end() ? nullptr : &*found;
-}
-
 /// Each setting is inherited on its own. A block's limits replace all of its parent's.
 Limits inherit(Limits limits, const Directive& block, const std::string& module) {
-  if (find_in(block, module) != nullptr) limits.source = &block;
-  if (const auto* status = find_in(block, module + "_status")) limits.status = status;
-  if (const auto* dry_run = find_in(block, module + "_dry_run")) limits.dry_run = dry_run;
+  if (block.find(module) != nullptr) limits.source = &block;
+  if (const auto* status = block.find(module + "_status")) limits.status = status;
+  if (const auto* dry_run = block.find(module + "_dry_run")) limits.dry_run = dry_run;
   return limits;
 }
 
@@ -71,14 +67,35 @@ std::optional<Listen> read_listen(const Directive& directive) {
   return listen;
 }
 
-bool is_detour(const Directive& directive, const Location& location) {
-  if (directive.name == "rewrite")
-    return !directive.has_argument("break") || location.kind == Location::Kind::server;
-  if (directive.name == "if")
-    return find_in(directive, "return") != nullptr || find_in(directive, "rewrite") != nullptr;
-  // A request is limited once, in the first location that has limits.
-  return directive.name == "try_files" && location.requests.source == nullptr &&
-         !directive.arguments.empty() && !directive.arguments.back().starts_with('=');
+bool is_proxy(const Directive& directive) { return directive.name.ends_with("_pass"); }
+
+bool is_handler(const Directive& directive) {
+  const std::string& name = directive.name;
+  return is_proxy(directive) || name.starts_with("content_by_") || name == "js_content" ||
+         name == "empty_gif" || name == "stub_status" || name == "perl" || name == "echo";
+}
+
+/// As ngx_http_core_find_static_location, which redirects unless a sibling has that very path.
+void add_slash_redirects(Server& server) {
+  std::set<std::pair<size_t, std::string>> taken;
+  std::vector<Location> redirects;
+  for (const Location& location : server.locations) {
+    if (location.kind != Location::Kind::exact && location.kind != Location::Kind::prefix) continue;
+    taken.emplace(location.parent, location.text);
+    if (location.text.size() < 2 || !location.text.ends_with('/') ||
+        std::ranges::none_of(location.directive->block, is_proxy)) {
+      continue;
+    }
+    redirects.push_back({.directive = location.directive,
+                         .kind = Location::Kind::exact,
+                         .text = location.text.substr(0, location.text.size() - 1),
+                         .parent = location.parent,
+                         .adds_slash = true});
+  }
+  for (Location& redirect : redirects) {
+    if (taken.emplace(redirect.parent, redirect.text).second)
+      server.locations.push_back(std::move(redirect));
+  }
 }
 
 class SiteReader {
@@ -90,10 +107,27 @@ class SiteReader {
       read_module(directive, directive.name == "stream");
     }
     if (!site_.is_whole) read_module(root, false);
+    survey(root);
     return std::move(site_);
   }
 
  private:
+  /// Notes the settings that are taken to hold everywhere if they hold anywhere.
+  void survey(const Directive& parent) {
+    for (const Directive& directive : parent.block) {
+      const std::string& name = directive.name;
+      if (name != "map" && name != "geo") survey(directive);
+      if (directive.arguments.empty()) continue;
+      const std::string word = base::to_lower(directive.argument(0));
+      site_.keeps_underscores |= (name == "underscores_in_headers" && word == "on") ||
+                                 (name == "ignore_invalid_headers" && word == "off");
+      site_.meets_ipv6 |= (name == "listen" && word.starts_with('[')) || name == "set_real_ip_from";
+      if (name == "merge_slashes" && word == "off") site_.keeps_slashes = &directive;
+      if (name == "set" && word.starts_with('$'))
+        site_.assigned.insert(parse_text(directive.argument(0)).front().text);
+    }
+  }
+
   void read_module(const Directive& module, bool is_stream) {
     const Location top = enter(module, {});
     for (const Directive& directive : module.block) {
@@ -122,22 +156,23 @@ class SiteReader {
         if (const auto listen = read_listen(directive)) server.listens.push_back(*listen);
       }
     }
-    if (find_in(block, "listen") == nullptr) server.listens.push_back({.port = 80});
-    if (const auto* ssl = find_in(block, "ssl"); ssl != nullptr && ssl->has_argument("on")) {
+    if (block.find("listen") == nullptr) server.listens.push_back({.port = 80});
+    if (const auto* ssl = block.find("ssl"); ssl != nullptr && ssl->has_argument("on")) {
       for (Listen& listen : server.listens) listen.tls = true;
     }
+    for (const Listen& listen : server.listens) {
+      if (listen.tls && !is_stream) site_.tls_ports.insert(listen.port);
+    }
     read_locations(server, 0);
+    add_slash_redirects(server);
     site_.servers.push_back(std::move(server));
   }
 
   void read_locations(Server& server, size_t parent) {
     for (const Directive& directive : server.locations[parent].directive->block) {
-      if (server.detour == nullptr && is_detour(directive, server.locations[parent]))
-        server.detour = &directive;
       if (directive.name != "location") continue;
       Location location = enter(directive, server.locations[parent]);
       location.parent = parent;
-      location.answers_early |= server.locations.front().answers_early;
       read_modifier(location);
       server.locations.push_back(std::move(location));
       read_locations(server, server.locations.size() - 1);
@@ -156,12 +191,22 @@ class SiteReader {
         site_.real_ip_directives.push_back(&directive);
       }
     }
-    const bool is_internal = outer.is_internal || find_in(block, "internal") != nullptr;
+    const auto innermost = [&](std::string_view name, const Directive* inherited) {
+      return block.find(name) != nullptr ? &block : inherited;
+    };
     return {.directive = &block,
             .requests = inherit(outer.requests, block, "limit_req"),
             .connections = inherit(outer.connections, block, "limit_conn"),
-            .is_internal = is_internal,
-            .answers_early = is_internal || find_in(block, "return") != nullptr};
+            .is_internal = outer.is_internal || block.find("internal") != nullptr,
+            .has_handler = std::ranges::any_of(block.block, is_handler),
+            .error_pages = innermost("error_page", outer.error_pages),
+            .index = innermost("index", outer.index),
+            .root = innermost("alias", innermost("root", outer.root)),
+            .default_type = innermost("default_type", outer.default_type),
+            .auth_request = innermost("auth_request", outer.auth_request),
+            .real_ip_from = innermost("set_real_ip_from", outer.real_ip_from),
+            .real_ip_header = innermost("real_ip_header", outer.real_ip_header),
+            .real_ip_recursive = innermost("real_ip_recursive", outer.real_ip_recursive)};
   }
 
   Site site_;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,8 +28,19 @@ struct Location {
   Limits requests;
   Limits connections;
   bool is_internal = false;
-  /// `return` and `internal` answer in phases before the one in which nginx limits.
-  bool answers_early = false;
+  bool has_handler = false;  ///< Such as `proxy_pass`. Without one, it serves files.
+  /// Stands for the redirect from "/a" that nginx makes for a proxied location "/a/".
+  bool adds_slash = false;
+
+  // The innermost block that has each of these directives, or null.
+  const Directive* error_pages = nullptr;
+  const Directive* index = nullptr;
+  const Directive* root = nullptr;  ///< Or `alias`.
+  const Directive* default_type = nullptr;
+  const Directive* auth_request = nullptr;
+  const Directive* real_ip_from = nullptr;
+  const Directive* real_ip_header = nullptr;
+  const Directive* real_ip_recursive = nullptr;
 };
 
 struct Listen {
@@ -46,12 +58,15 @@ struct Server {
   std::vector<std::string> names;  ///< As written.
   /// The first stands for the server's own block. A parent precedes its children.
   std::vector<Location> locations;
-  /// The first directive that may answer a request, or move it, before it meets a limit.
-  const Directive* detour = nullptr;
 };
 
 struct Site {
-  bool is_whole = false;  ///< False for a file that is meant to be included in `http`.
+  bool is_whole = false;           ///< False for a file that is meant to be included in `http`.
+  bool keeps_underscores = false;  ///< In the names of headers.
+  bool meets_ipv6 = false;         ///< It listens on IPv6, or a proxy names its clients.
+  const Directive* keeps_slashes = nullptr;  ///< `merge_slashes off`
+  std::set<uint16_t> tls_ports;              ///< One `ssl` is enough for all servers on a port.
+  std::set<std::string> assigned;            ///< The variables that a `set` names.
   std::vector<Server> servers;
   std::map<std::string, const Directive*> zones;
   std::map<std::string, const Directive*> variables;  ///< `map` and `geo`, by "$name".

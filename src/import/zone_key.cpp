@@ -1,11 +1,7 @@
 #include "zone_key.hpp"
 
 #include <algorithm>
-#include <map>
-#include <optional>
 
-#include "headgate/base/address.hpp"
-#include "headgate/base/ascii.hpp"
 #include "headgate/config/bounds.hpp"
 
 namespace headgate::import {
@@ -13,179 +9,152 @@ namespace {
 
 constexpr std::string_view each_address = "ip:32/128";  // nginx does not join an IPv6 /64.
 
-bool is_name_character(char c) {
-  return c == '_' || base::is_digit(c) || (base::to_lower(c) >= 'a' && base::to_lower(c) <= 'z');
+bool is_address(const Piece& piece) {
+  return piece.is_variable && (piece.text == "binary_remote_addr" || piece.text == "remote_addr");
 }
 
-std::string upper_case(std::string text) {
-  for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return text;
-}
+class KeyTranslator {
+ public:
+  KeyTranslator(const Site& site, Evaluator& evaluator, SetAlgebra& sets)
+      : site_(site), evaluator_(evaluator), sets_(sets) {}
 
-struct Expression {
-  std::vector<std::string> variables;  // Without the "$".
-  bool has_text = false;
-};
-
-Expression split_expression(std::string_view text) {
-  Expression expression;
-  while (!text.empty()) {
-    const bool braced = text.starts_with("${");
-    const bool is_variable = text.starts_with('$');
-    text.remove_prefix(braced ? 2 : 1);
-    expression.has_text |= !is_variable;
-    if (!is_variable) continue;
-    expression.variables.emplace_back(text.begin(),
-                                      std::ranges::find_if_not(text, is_name_character));
-    text.remove_prefix(
-        std::min(text.size(), expression.variables.back().size() + (braced ? 1 : 0)));
+  ZoneKey translate(const Text& text, Assignments past) {
+    for (const Case& one : evaluator_.evaluate(text, past)) split(one.when, one.value, 0);
+    fall_back_to_address();
+    for (auto& [form, requests] : key_.forms) finish(form, requests);
+    if (text.empty()) key_.caveats.insert("the key is empty, so nginx limits nothing");
+    key_.caveats.insert(evaluator_.caveats().begin(), evaluator_.caveats().end());
+    key_.variables = evaluator_.read();
+    return std::move(key_);
   }
-  return expression;
-}
 
-/// The key part that a request may lack, or nothing.
-std::string optional_part(const std::string& variable) {
-  const size_t split = variable.find('_');
-  if (split == variable.npos || split + 1 == variable.size() || variable.size() > 256) return {};
-  const std::string family = base::to_lower(variable.substr(0, split));
-  std::string name = variable.substr(split + 1);
-  if (family == "cookie") return "cookie:" + name;
-  if (family == "arg") return "query:" + name;
-  std::ranges::replace(name, '_', '-');
-  return family == "http" ? "header:" + base::to_lower(name) : "";
-}
+ private:
+  [[nodiscard]] bool is_optional(const Piece& piece) const {
+    return piece.is_variable && (piece.text == "remote_user" || named_field(piece.text, site_));
+  }
 
-std::string certain_part(const std::string& variable, Caveats& caveats) {
-  if (variable == "binary_remote_addr" || variable == "remote_addr")
-    return std::string(each_address);
-  if (variable == "host") return "host";
-  if (variable == "uri" || variable == "document_uri") return "path";
-  if (variable == "request_method") return "method";
-  if (variable != "request_uri") return {};
-  caveats.insert("$request_uri becomes the path, so different queries share a count");
-  return "path";
-}
+  RequestSet lacking(const Piece& piece) { return evaluator_.comparer().empty({piece}); }
+  RequestSet having(const Piece& piece) { return sets_.minus(every_request(), lacking(piece)); }
 
-void translate_expression(std::string_view text, ZoneKey& key) {
-  const Expression expression = split_expression(text);
-  size_t optional_parts = 0;
-  for (const std::string& variable : expression.variables) {
-    if (base::equal_ignoring_case(variable, "server_name")) {
-      key.per_server = true;
-      continue;
+  /// nginx counts a request that lacks a part of the key by the rest, which is another form.
+  void split(const RequestSet& when, const Text& text, size_t from) {
+    if (when.empty()) return;
+    if (text.size() > 2 * config::max_key_parts + 1) throw Untranslatable("the key is too long");
+    const auto optional =
+        std::find_if(text.begin() + from, text.end(), [&](auto& p) { return is_optional(p); });
+    if (optional != text.end()) {
+      const size_t at = optional - text.begin();
+      split(sets_.both(when, having(*optional)), text, at + 1);
+      Text rest(text.begin(), optional);
+      append(rest, {optional + 1, text.end()});
+      split(sets_.both(when, lacking(*optional)), rest, at);
+    } else if (text.empty()) {
+      key_.empty = sets_.either(std::move(key_.empty), when);
+    } else if (const auto same = form_of(text); same != key_.forms.end()) {
+      same->second = sets_.either(std::move(same->second), when);
+    } else {
+      key_.forms.push_back({{text}, when});
     }
-    std::string part = certain_part(base::to_lower(variable), key.caveats);
-    if (part.empty()) {
-      part = optional_part(variable);
-      ++optional_parts;
-    }
-    if (part.empty() || key.parts.size() == config::max_key_parts) {
-      key.parts.clear();
-      key.caveats = {"Headgate has no key that equals $" + variable};
+  }
+
+  auto form_of(const Text& text) -> decltype(ZoneKey::forms)::iterator {
+    sets_.budget().spend(key_.forms.size());
+    return std::ranges::find_if(key_.forms, [&](const auto& f) { return f.first.text == text; });
+  }
+
+  /// "The key, else the address" is one rule. But `missing_key: ip` joins an IPv6 /64, so where
+  /// there may be one it stays two, unless no match can tell them apart.
+  void fall_back_to_address() {
+    auto& forms = key_.forms;
+    if (forms.size() != 2) return;
+    const size_t keyed = is_address(forms[0].first.text[0]) ? 1 : 0;
+    const Text& text = forms[keyed].first.text;
+    const Text& other = forms[1 - keyed].first.text;
+    if (text.size() != 1 || other.size() != 1 || !is_optional(text[0]) || !is_address(other[0]) ||
+        (site_.meets_ipv6 && text[0].text != "remote_user")) {
       return;
     }
-    if (std::ranges::count(key.parts, part) == 0) key.parts.push_back(part);
+    const RequestSet all = assuming(forms[keyed].second, having(text[0]).front());
+    if (sets_.both(all, lacking(text[0])) != forms[1 - keyed].second) return;
+    if (site_.meets_ipv6) key_.caveats.insert("without a user, an IPv6 /64 counts as one address");
+    forms = {{{.text = text, .missing_key = "ip"}, all}};
   }
-  if (text.empty()) key.caveats.insert("the key is empty, so nginx limits nothing");
-  if (key.parts.empty() && !text.empty()) key.parts = {"all"};
-  if (optional_parts == 0) return;
-  const bool can_be_empty = optional_parts == expression.variables.size() && !expression.has_text;
-  key.missing_key = can_be_empty ? "skip" : "ip";
-  if (!can_be_empty || key.parts.size() > 1) {
-    key.caveats.insert(std::string("a request that lacks one part of the key is ") +
-                       (can_be_empty ? "not limited" : "counted by its address") +
-                       "; nginx counts it by the rest");
-  }
-  if (std::ranges::count(key.parts, "header:x-forwarded-for") > 0) {
-    key.caveats.insert("clients can forge X-Forwarded-For; trusted_proxies with key ip is safer");
-  }
-}
 
-/// A `map` or `geo` block of plain words.
-struct Table {
-  std::map<std::string, std::string> entries;
-  std::string otherwise;
-
-  /// nginx's `map` ignores letter case.
-  [[nodiscard]] const std::string& look_up(const std::string& word) const {
-    const auto found = entries.find(base::to_lower(word));
-    return found == entries.end() ? otherwise : found->second;
+  void finish(KeyForm& form, RequestSet& requests) {
+    for (const Piece& piece : form.text) {
+      if (!piece.is_variable) continue;
+      const std::string part = key_part(piece.text);
+      if (std::ranges::count(form.parts, part) == 0) form.parts.push_back(part);
+      if (!is_optional(piece)) continue;
+      if (form.missing_key.empty()) form.missing_key = "skip";
+      if (form.missing_key == "skip") requests = assuming(requests, having(piece).front());
+    }
+    if (form.parts.size() > config::max_key_parts) throw Untranslatable("the key is too long");
+    if (form.parts.empty()) form.parts = {"all"};
+    const auto asks_for_user = [](const Tests& tests) {
+      return std::ranges::count(tests, sends_basic_credentials()) > 0;
+    };
+    for (const Term& term : requests) {
+      if (asks_for_user(term.match) || std::ranges::any_of(term.except, asks_for_user))
+        key_.caveats.insert("malformed Basic credentials are taken to name a user");
+    }
+    for (const auto& [other, unused] : key_.forms) {
+      if (other.text != form.text && may_coincide(form.text, other.text))
+        key_.caveats.insert("the same value counts apart when it comes from another variable");
+    }
   }
+
+  [[nodiscard]] bool may_coincide(const Text& a, const Text& b) const {
+    sets_.budget().spend(1);
+    return std::ranges::equal(a, b, [&](const Piece& x, const Piece& y) {
+      return x == y || (is_optional(x) && is_optional(y));
+    });
+  }
+
+  std::string key_part(const std::string& variable) {
+    if (is_address({true, variable})) return std::string(each_address);
+    if (variable == "host") return "host";
+    if (variable == "uri") return "path";
+    if (variable == "request_method") return "method";
+    if (variable == bearer_token) return "bearer";
+    if (variable == "remote_user") return "basic_user";
+    if (variable == "request_uri") {
+      key_.caveats.insert("$request_uri becomes the path, so different queries share a count");
+      return "path";
+    }
+    if (variable == "proxy_protocol_addr" || variable == "realip_remote_addr") {
+      key_.caveats.insert("$" + variable + " becomes the client, as trusted_proxies name it");
+      return std::string(each_address);
+    }
+    const auto named = named_field(variable, site_);
+    if (!named) throw Untranslatable("Headgate has no key that equals $" + variable);
+    if (variable == "http_x_forwarded_for")
+      key_.caveats.insert(
+          "clients can forge X-Forwarded-For; trusted_proxies with key ip is safer");
+    return (named->field == Field::header   ? "header:"
+            : named->field == Field::cookie ? "cookie:"
+                                            : "query:") +
+           named->name;
+  }
+
+  const Site& site_;
+  Evaluator& evaluator_;
+  SetAlgebra& sets_;
+  ZoneKey key_;
 };
-
-std::optional<Table> read_table(const Directive& block) {
-  Table table;
-  for (const Directive& entry : block.block) {
-    if (entry.name == "volatile") continue;
-    if (entry.arguments.size() != 1 || entry.name.starts_with('~') || entry.name == "include")
-      return std::nullopt;
-    (entry.name == "default" ? table.otherwise : table.entries[base::to_lower(entry.name)]) =
-        entry.arguments[0];
-  }
-  return table;
-}
-
-/// `geo` takes the longest prefix. A plain list can say that only if no prefix with the default's
-/// outcome lies inside one with the other.
-bool filter_clients(const Table& addresses, const Table& outcomes, ZoneKey& key) {
-  key.filter_field = "client";
-  key.filter_excepts = !outcomes.look_up(addresses.otherwise).empty();
-  std::vector<base::Prefix> listed;
-  std::vector<base::Prefix> as_default;
-  for (const auto& [text, word] : addresses.entries) {
-    const auto prefix = base::parse_prefix(text);
-    if (!prefix) return false;
-    (outcomes.look_up(word).empty() == key.filter_excepts ? listed : as_default).push_back(*prefix);
-  }
-  for (const base::Prefix& prefix : listed) key.filter_values.push_back(base::to_string(prefix));
-  const base::PrefixSet set(listed);
-  return std::ranges::none_of(as_default,
-                              [&](const auto& prefix) { return set.contains(prefix.address); });
-}
-
-bool filter_methods(const Table& outcomes, ZoneKey& key) {
-  key.filter_field = "method";
-  key.filter_excepts = !outcomes.otherwise.empty();
-  for (const auto& [method, outcome] : outcomes.entries) {
-    if (method.empty() || !std::ranges::all_of(method, is_name_character)) return false;
-    if (outcome.empty() == key.filter_excepts) key.filter_values.push_back(upper_case(method));
-  }
-  return true;
-}
-
-/// The idiom for exemptions: a map whose outcome is either empty or one expression.
-bool translate_map(const Directive& map, const Site& site, ZoneKey& key) {
-  const auto outcomes = map.name == "map" ? read_table(map) : std::nullopt;
-  if (!outcomes) return false;
-  std::set<std::string> expressions{outcomes->otherwise};
-  for (const auto& entry : outcomes->entries) expressions.insert(entry.second);
-  expressions.erase("");
-  if (expressions.size() != 1) return false;
-  translate_expression(*expressions.begin(), key);
-
-  const std::string source = base::to_lower(map.argument(0));
-  if (source == "$request_method") return filter_methods(*outcomes, key);
-  const auto geo = site.variables.find(source);
-  if (geo == site.variables.end() || geo->second->name != "geo") return false;
-  if (geo->second->arguments.size() > 1 && geo->second->argument(0) != "$remote_addr") return false;
-  const auto addresses = read_table(*geo->second);
-  return addresses && filter_clients(*addresses, *outcomes, key) &&
-         (key.filter_excepts || !key.filter_values.empty());
-}
 
 }  // namespace
 
-ZoneKey translate_key(const Directive& zone, const Site& site) {
-  ZoneKey key;
-  const std::string& text = zone.argument(0);
-  const auto defined = site.variables.find(base::to_lower(text));
-  if (defined == site.variables.end()) {
-    translate_expression(text, key);
-  } else if (!translate_map(*defined->second, site, key)) {
-    return {
-        .caveats = {"the " + defined->second->name + " at " + defined->second->place() +
-                    " does more than exempt some methods or addresses; write this rule by hand"}};
-  }
+ZoneKey translate_key(const Directive& zone, const Site& site, Assignments past,
+                      Evaluator& evaluator, SetAlgebra& sets) {
+  ZoneKey key{.obstacle = "its key has too many cases; write this rule by hand"};
+  sets.budget().attempt([&] {
+    try {
+      key = KeyTranslator(site, evaluator, sets).translate(parse_text(zone.argument(0)), past);
+    } catch (const Untranslatable& error) {
+      key.obstacle = error.what();
+    }
+  });
   return key;
 }
 

@@ -1,28 +1,32 @@
 #pragma once
 
+#include <compare>
 #include <string>
 #include <vector>
 
-#include "region.hpp"
-#include "site.hpp"
+#include "variables.hpp"
 
 namespace headgate::import {
 
-/// A zone's key expression in Headgate's terms.
-struct ZoneKey {
-  std::vector<std::string> parts;  ///< Empty: it has no equal, and a caveat says why.
-  std::string missing_key;         ///< Empty where the key cannot be missing.
-  bool per_server = false;         ///< $server_name, which takes one rule for each server.
-
-  /// From a `map` that makes the key empty for some requests: a field of `match`, and the values
-  /// that are limited or, if `filter_excepts`, those that are not.
-  std::string filter_field;
-  std::vector<std::string> filter_values;
-  bool filter_excepts = false;
-
-  Caveats caveats;
+/// One form that a zone's key takes. It needs a rule of its own.
+struct KeyForm {
+  Text text;  ///< Requests share a count only if they agree in this.
+  std::vector<std::string> parts;
+  std::string missing_key;  ///< Empty where no part can be missing.
+  friend auto operator<=>(const KeyForm&, const KeyForm&) = default;
 };
 
-ZoneKey translate_key(const Directive& zone, const Site& site);
+/// A zone's key expression in Headgate's terms.
+struct ZoneKey {
+  std::vector<std::pair<KeyForm, RequestSet>> forms;
+  RequestSet empty;      ///< The requests that nginx does not count.
+  std::string obstacle;  ///< Why there is no translation, if there is none.
+  Caveats caveats;
+  std::set<std::string> variables;  ///< Those of nginx's own that it depends on.
+  friend auto operator<=>(const ZoneKey&, const ZoneKey&) = default;
+};
+
+ZoneKey translate_key(const Directive& zone, const Site& site, Assignments past,
+                      Evaluator& evaluator, SetAlgebra& sets);
 
 }  // namespace headgate::import

@@ -4,53 +4,78 @@
 
 namespace headgate::import {
 
-Zones::Zones(const Site& site, const std::string& module, Ledger& ledger)
-    : site_(site), module_(module), ledger_(ledger) {
+Zones::Zones(const Site& site, const std::string& module, Ledger& ledger, SetAlgebra& sets)
+    : site_(site), module_(module), ledger_(ledger), sets_(sets) {
   for (const auto& [name, zone] : site.zones) {
-    if (zone->name != module + "_zone") continue;
-    const ZoneKey& key = keys_[zone] = translate_key(*zone, site);
-    ledger.idle(*zone, "no rule uses this zone");
-    for (const std::string& text : key.caveats) ledger.caveat(*zone, text);
+    if (zone->name == module + "_zone") ledger.idle(*zone, "no rule uses this zone");
   }
   for (const Directive* directive : site.limit_directives) {
     if (!directive->name.starts_with(module)) continue;
-    ledger.idle(
-        *directive,
-        directive->name == module
-            ? "limits nothing in nginx either: every request meets other limits, or a return, first"
-            : "no rule depends on it");
+    ledger.idle(*directive, directive->name == module
+                                ? "limits nothing in nginx either: every request meets other "
+                                  "limits or a return first, or has an empty key"
+                                : "no rule depends on it");
   }
 }
 
-const std::vector<Limit>& Zones::in_force(const Limits& limits) {
-  const auto [found, is_new] = by_block_.try_emplace(limits.source);
-  if (!is_new || limits.source == nullptr) return found->second;
-  for (const Directive& directive : limits.source->block) {
+const std::vector<Limit>& Zones::in_force(const Location& location) {
+  const Directive* block = settings(location).source;
+  const auto [found, is_new] = by_block_.try_emplace(block);
+  if (!is_new || block == nullptr) return found->second;
+  for (const Directive& directive : block->block) {
     if (directive.name != module_) continue;
-    const std::string name(module_ == "limit_req" ? option(directive, "zone")
-                                                  : directive.argument(0));
-    const auto zone = site_.zones.find(name);
-    if (zone == site_.zones.end() || !keys_.contains(zone->second)) {
-      ledger_.caveat(directive, "no " + module_ +
-                                    "_zone here defines its zone; import the output of nginx -T");
-    } else if (const ZoneKey& key = keys_[zone->second]; key.parts.empty()) {
-      for (const std::string& text : key.caveats) ledger_.caveat(directive, text);
+    Limit limit{&directive, std::string(counts_connections() ? directive.argument(0)
+                                                             : option(directive, "zone"))};
+    const auto zone = site_.zones.find(limit.zone_name);
+    if (zone != site_.zones.end() && zone->second->name == module_ + "_zone") {
+      limit.zone = zone->second;
     } else {
-      found->second.push_back({&directive, name, zone->second, &key});
+      caveat(limit, "no " + module_ + "_zone here defines its zone; import the output of nginx -T");
     }
+    found->second.push_back(std::move(limit));
   }
   return found->second;
 }
 
-void Zones::carried(const Limit& limit, const std::string& rule, const Caveats& caveats) {
-  ledger_.carried(*limit.zone);
-  ledger_.carried(*limit.directive, rule);
-  for (const std::string& text : limit.key->caveats) ledger_.caveat(*limit.directive, text);
-  for (const std::string& text : caveats) ledger_.caveat(*limit.directive, text);
+const ZoneKey* Zones::key(const Limit& limit, const Server& server, Assignments past) {
+  if (limit.zone == nullptr) return nullptr;
+  sets_.budget().spend(1 + past.size());
+  const decltype(key_at_)::key_type anywhere{limit.zone, nullptr, {}};
+  const decltype(key_at_)::key_type here{limit.zone, &server, {past.begin(), past.end()}};
+  auto found = key_at_.find(key_at_.contains(anywhere) ? anywhere : here);
+  if (found == key_at_.end()) {
+    Evaluator evaluator(site_, server, sets_);
+    const ZoneKey& key =
+        *keys_.insert(translate_key(*limit.zone, site_, past, evaluator, sets_)).first;
+    found = key_at_.emplace(evaluator.depends_on_place() ? here : anywhere, &key).first;
+  }
+  const ZoneKey& key = *found->second;
+  for (const std::string& text : key.obstacle.empty() ? key.caveats : Caveats{key.obstacle}) {
+    ledger_.caveat(*limit.zone, text);
+    caveat(limit, text);
+  }
+  return key.obstacle.empty() ? &key : nullptr;
 }
 
-void Zones::left_out(const Limit& limit, const std::string& why) {
-  ledger_.caveat(*limit.directive, why);
+void Zones::carried(const Limit& limit, const std::string& rule) {
+  ledger_.carried(*limit.zone);
+  ledger_.carried(*limit.directive, rule);
+  zone_of_carried_.emplace(limit.directive, limit.zone);
+}
+
+void Zones::caveat(const Limit& limit, const std::string& text) {
+  ledger_.caveat(*limit.directive, text);
+  inexact_.insert(limit.directive);
+  inexact_in_zone_.emplace(limit.zone, limit.directive);
+}
+
+void Zones::grade_shared_zones() {
+  for (const auto& [limit, zone] : zone_of_carried_) {
+    const auto other = inexact_in_zone_.find(zone);
+    if (other == inexact_in_zone_.end() || inexact_.contains(limit)) continue;
+    ledger_.caveat(*limit, "it shares its count with the limit at " + other->second->place() +
+                               ", which is not exact");
+  }
 }
 
 bool is_dry_run(const Limits& limits) {

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "ledger.hpp"
@@ -14,29 +16,43 @@ namespace headgate::import {
 struct Limit {
   const Directive* directive = nullptr;
   std::string zone_name;
-  const Directive* zone = nullptr;
-  const ZoneKey* key = nullptr;
+  const Directive* zone = nullptr;  ///< Null if the file does not define it.
 };
 
-/// The zones of one module, "limit_req" or "limit_conn".
+/// The zones of one module, and the grades of their limits.
 class Zones {
  public:
-  /// Grades the module's directives as far as is known before any rule is made.
-  Zones(const Site& site, const std::string& module, Ledger& ledger);
+  /// `module` is "limit_req" or "limit_conn".
+  Zones(const Site& site, const std::string& module, Ledger& ledger, SetAlgebra& sets);
 
-  /// The limits in force, without those whose zone or key cannot be translated.
-  const std::vector<Limit>& in_force(const Limits& limits);
+  [[nodiscard]] bool counts_connections() const { return module_ == "limit_conn"; }
+  [[nodiscard]] const Limits& settings(const Location& location) const {
+    return counts_connections() ? location.connections : location.requests;
+  }
+  const std::vector<Limit>& in_force(const Location& location);
 
-  /// Grades a limit and its zone as translated by `rule`.
-  void carried(const Limit& limit, const std::string& rule, const Caveats& caveats);
-  void left_out(const Limit& limit, const std::string& why);
+  /// Null if it has no translation, and the limit is then graded so. Equal keys are one object.
+  const ZoneKey* key(const Limit& limit, const Server& server, Assignments past);
+
+  void carried(const Limit& limit, const std::string& rule);
+  /// Says how a limit counts otherwise than in nginx, which then holds for its whole zone.
+  void caveat(const Limit& limit, const std::string& text);
+  /// After the last caveat.
+  void grade_shared_zones();
 
  private:
   const Site& site_;
   std::string module_;
   Ledger& ledger_;
-  std::map<const Directive*, ZoneKey> keys_;
+  SetAlgebra& sets_;
   std::map<const Directive*, std::vector<Limit>> by_block_;
+  std::set<ZoneKey> keys_;
+  // By zone, and by server and assignments for a key that depends on them.
+  std::map<std::tuple<const Directive*, const Server*, std::vector<Assignment>>, const ZoneKey*>
+      key_at_;
+  std::map<const Directive*, const Directive*> zone_of_carried_;
+  std::map<const Directive*, const Directive*> inexact_in_zone_;
+  std::set<const Directive*> inexact_;
 };
 
 bool is_dry_run(const Limits& limits);

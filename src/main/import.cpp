@@ -22,6 +22,11 @@ int import_nginx(const Arguments& arguments) {
   } else if (imported.exact == 0) {
     fmt::print(stderr, "warning: found no limit_req or limit_conn\n");
   }
+  if (imported.nginx_must_ask) {
+    fmt::print(stderr,
+               "note: nginx ends TLS or rewrites paths; the opening comment has its lines to ask "
+               "Headgate\n");
+  }
   return 0;
 }
 

@@ -1,5 +1,9 @@
 test(
   'import',
-  executable('import_test', 'nginx_test.cpp', dependencies: [gtest, import_dep]),
+  executable(
+    'import_test',
+    files('keys_test.cpp', 'nginx_test.cpp', 'redirects_test.cpp', 'settings_test.cpp'),
+    dependencies: [gtest, import_dep],
+  ),
   suite: 'unit',
 )

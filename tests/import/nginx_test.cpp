@@ -10,19 +10,12 @@
 
 #include "headgate/base/error.hpp"
 #include "headgate/config/load.hpp"
+#include "translation.hpp"
 
 namespace headgate::import {
 namespace {
 
 using Pairs = std::initializer_list<std::pair<std::string, std::string>>;
-
-/// With the zones a, b and c defined on line 1.
-std::string translate(const std::string& http) {
-  std::string text = "http {";
-  for (const std::string zone : {"a", "b", "c"})
-    text += "limit_req_zone $binary_remote_addr zone=" + zone + ":1m rate=30r/s;";
-  return from_nginx(text + '\n' + http + "\n}", "n.conf", Includes::none).yaml;
-}
 
 bool finds(const std::string& pattern, const std::string& path) {
   const bool any_case = pattern.starts_with("(?i)");
@@ -110,6 +103,27 @@ TEST(Nginx, ServerNamesKeepTheirPrecedence) {
   }
 }
 
+TEST(Nginx, RegexServerNamesComeAfterAllOthers) {
+  expect_parts(translate(R"(server { server_name www.example.com; }
+                            server { server_name ~^api\d; }
+                            server { server_name ~\.EXAMPLE\.com$; limit_req zone=a; })"),
+               {"4: exact", R"(match: host_regex: '(?i)\.EXAMPLE\.com$' except: )"
+                            R"(- host: www.example.com - host_regex: '^api\d' key)"});
+}
+
+TEST(Nginx, TheRedirectThatAddsASlashIsNotLimited) {
+  const auto config = config::load_text(
+      translate("server { limit_req zone=a; location /api/ { proxy_pass http://app; } }"));
+  EXPECT_EQ(rules_for(config, "/api"), "");
+  EXPECT_EQ(rules_for(config, "/api/"), "a");
+  EXPECT_EQ(rules_for(config, "/apis"), "a");
+}
+
+TEST(Nginx, ALookAheadAtTheStartBecomesAnException) {
+  expect_parts(translate("server { location ~ ^/(?!static/) { limit_req zone=a; empty_gif; } }"),
+               {"path_regex: '^/' except: - path_regex: '^/(?:static/)'"});
+}
+
 TEST(Nginx, KeysAreTranslatedAndAnEmptyOneIsNotLimited) {
   for (const auto& [variable, yaml] :
        Pairs{{"$remote_addr", "key: 'ip:32/128'"},
@@ -125,7 +139,7 @@ TEST(Nginx, KeysAreTranslatedAndAnEmptyOneIsNotLimited) {
         "map $in $guest { 0 $remote_addr; 1 ''; } limit_req_zone " +
         variable +
         " zone=k:1m rate=1r/m;"
-        "server { limit_req zone=k; }");
+        "server { server_name s; limit_req zone=k; }");
     EXPECT_NE(text.find(yaml), text.npos) << text;
   }
 }
@@ -137,7 +151,7 @@ TEST(Nginx, EveryDirectiveIsGradedWithItsLine) {
              {"limit_req_status 418; server { limit_req zone=a; }", "status: 418"},
              {"limit_req_dry_run on; server { limit_req zone=a; }", "dry_run: true"},
              {"server { limit_req zone=a burst=9 delay=3; }", "2: approximate: limit_req"},
-             {"server { listen 443 ssl; limit_req zone=a; }", "inside TLS"},
+             {"server { listen 443 ssl; limit_req zone=a; }", "ends TLS"},
              {"server { location /x { limit_req zone=a; } location /y { limit_req zone=a burst=1; "
               "} }",
               "counts alone"},
@@ -149,13 +163,6 @@ TEST(Nginx, EveryDirectiveIsGradedWithItsLine) {
               "$ssl_session_id"},
              {"limit_rate 1k;", "2: not supported: limit_rate"},
              {"include gone.conf;", "2: not supported: include"},
-             {"limit_conn_zone $remote_addr zone=o:1m; server { limit_conn o 7; }",
-              "open_connections\n    limit: 7"},
-             {"limit_conn_zone $remote_addr zone=o:1m; server { location /x { limit_conn o 7; } }",
-              "dry_run: true"},
-             {"set_real_ip_from 10.0.0.0/8; limit_conn_zone $remote_addr zone=o:1m; "
-              "server { limit_conn o 7; }",
-              "trusted proxy's connections"},
              {"set_real_ip_from 10.0.0.0/8; real_ip_header X-Forwarded-For;",
               "trusted_proxies: 10.0.0.0/8"}}) {
     const std::string text = translate(http);

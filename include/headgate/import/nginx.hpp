@@ -13,9 +13,12 @@ struct Imported {
   size_t exact = 0;
   size_t approximate = 0;
   size_t not_supported = 0;
+  /// The opening comment gives lines for nginx, because it ends TLS or rewrites paths.
+  bool nginx_must_ask = false;
 };
 
-/// Where `include` looks. The output of `nginx -T` is always searched in place of the disk.
+/// Where `include` and error pages are read. The output of `nginx -T` is always searched in place
+/// of the disk.
 enum class Includes : uint8_t { from_disk, none };
 
 /// Translates the limits of an nginx configuration, of a part of one, or of the output of
