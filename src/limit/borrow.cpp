@@ -7,10 +7,9 @@ namespace headgate::limit {
 Loan::Loan(KeyTable& table, uint32_t slot, std::vector<Log::Run>* runs)
     : table_(table), entry_(table.entry(slot)), copy_{.slot = slot} {
   for (unsigned turn = 0;; ++turn) {
-    marked_ = copy_.head = entry_.head.load(std::memory_order_relaxed);
+    marked_ = copy_.head = entry_.head();
     marked_.flags |= flag::borrowed;
-    if ((copy_.head.flags & flag::locked) == 0 &&
-        entry_.head.compare_exchange_strong(copy_.head, marked_)) {
+    if ((copy_.head.flags & flag::locked) == 0 && entry_.swap_head(copy_.head, marked_)) {
       break;
     }
     spin(turn);
@@ -33,26 +32,21 @@ Loan::Loan(KeyTable& table, uint32_t slot, std::vector<Log::Run>* runs)
       copy_.state = log.without_chunks();
     }
   }
-  whole_ = swap_head(marked_);
-}
-
-bool Loan::swap_head(EntryHead after) {
-  EntryHead expected = marked_;
-  return entry_.head.compare_exchange_strong(expected, after);
+  whole_ = entry_.swap_head(marked_, marked_);
 }
 
 bool Loan::end(const Account& account) {
   EntryHead head = account.head();
   if (account.share() == nullptr ||
       (copy_.share == share_before_ && account.detail() == copy_.detail)) {
-    return swap_head(head);
+    return entry_.swap_head(marked_, head);
   }
   head.extra = table_.shares.take();
   Share& fresh = table_.shares[head.extra];
   fresh = copy_.share;
   fresh.detail = 0;
   table_.keep_detail(fresh, account.detail());
-  const bool swapped = swap_head(head);
+  const bool swapped = entry_.swap_head(marked_, head);
   table_.free_share(swapped ? copy_.head.extra : head.extra);
   return swapped;
 }

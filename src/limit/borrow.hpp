@@ -27,8 +27,6 @@ class Loan {
   bool end(const Account& account);
 
  private:
-  bool swap_head(EntryHead after);
-
   KeyTable& table_;
   Entry& entry_;
   EntryHead marked_{};

@@ -142,7 +142,7 @@ void KeyTable::for_each_used_slot(const std::function<void(uint32_t)>& visit) {
   constexpr uint32_t ahead = 32;
   for (uint32_t slot = 0; slot < slots(); ++slot) {
     if (slot + ahead < slots()) {
-      const uint32_t share = entry(slot + ahead).head.load(std::memory_order_relaxed).extra;
+      const uint32_t share = entry(slot + ahead).head().extra;
       if (share < shares.end()) __builtin_prefetch(&shares[share]);
     }
     if (entry(slot).hash.load(std::memory_order_relaxed) != 0) visit(slot);

@@ -87,6 +87,7 @@ Usage Limiter::usage(const Quota& quota, uint64_t hash, base::Now now,
     if (account.quota().rate.kind == Kind::log)
       account.use_log(runs, chunks.emplace(runs.size() / 5 + 1));
     usage = usage_in(account.view(quota), account.standing(quota, cost));
+    usage.last_under = &account.quota();
   };
   if (borrow_key(*table_, hash, now, read, &runs)) return usage;
 

@@ -18,9 +18,7 @@ struct Meter {
   Chunks* chunks = nullptr;
 
   [[nodiscard]] bool is_bucket() const { return rate.kind <= Kind::leaky; }
-  [[nodiscard]] bool is_window() const {
-    return rate.kind >= Kind::fixed && rate.kind <= Kind::month;
-  }
+  [[nodiscard]] bool is_window() const { return limit::is_window(rate.kind); }
   [[nodiscard]] Window window() const { return {rate, state, now_ns + offset_ns}; }
 
   /// Does not divide, except once after several idle windows.

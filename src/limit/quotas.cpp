@@ -52,7 +52,7 @@ Spec in_effect(Spec spec) {
 void check_range(const Spec& spec) {
   const Kind kind = kind_of(spec);
   uint64_t most = max_tokens;
-  if (kind >= Kind::fixed && kind <= Kind::month) most = Window::max_count;
+  if (is_window(kind)) most = Window::max_count;
   if (kind == Kind::log) most = Log::max_count;
   if (spec.count == 0 || spec.cost == 0 || std::max(spec.count, spec.burst) > most) {
     throw base::BadInput("limit: out of range for its algorithm; use a count from 1 to " +

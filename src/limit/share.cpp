@@ -147,8 +147,8 @@ bool Account::is_quiet(int64_t unsent, uint32_t hosts) const {
   if (wait_ns == 0 || unsent < 0 || detail_.earlier.tokens != 0) return false;
   if (share_->need != Need::quiet && !share_->heard_within(wait_ns + wait_ns / 4, meter_.now_ns))
     return false;
-  const Wide margin = quiet_margin(*quota_, unsent, hosts);
-  return margin <= meter_.rate.capacity && meter_.fits(static_cast<int64_t>(margin));
+  const int64_t margin = quiet_margin(*quota_, unsent, hosts);
+  return margin <= meter_.rate.capacity && meter_.fits(margin);
 }
 
 void Account::schedule() {

@@ -37,8 +37,9 @@ enum class Need : uint8_t { none, quiet, far, near, urgent };
 
 /// The tokens that a key must have left for a report of `unsent` ones to wait. Then the use that
 /// waits on all hosts together is at most an eighth of what is left, and a small limit never waits.
-inline Wide quiet_margin(const Quota& quota, int64_t unsent, uint32_t hosts) {
-  return Wide{unsent} * (8 * hosts) + least_share * static_cast<int64_t>(quota.spec.cost);
+inline int64_t quiet_margin(const Quota& quota, int64_t unsent, uint32_t hosts) {
+  if (unsent >> 40 != 0) return int64_t{1} << 61;  // More than any limit.
+  return unsent * 8 * hosts + least_share * static_cast<int64_t>(quota.spec.cost);
 }
 
 /// The part that every shared key has, in one cache line. The entry's lock guards it.

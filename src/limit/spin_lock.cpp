@@ -15,15 +15,13 @@ void spin(unsigned turn) {
 
 EntryHead Entry::lock() {
   for (unsigned turn = 0;; ++turn) {
-    EntryHead seen = head.load(std::memory_order_relaxed);
-    if (try_lock(seen)) return seen;
-    if (turn >= spin_patience && (seen.flags & flag::borrowed) != 0) {
-      EntryHead taken = seen;
-      taken.flags ^= flag::borrowed | flag::locked;
-      if (head.compare_exchange_strong(seen, taken, std::memory_order_acquire)) {
-        taken.flags ^= flag::locked;
-        return taken;
-      }
+    EntryHead seen = head();
+    const uint16_t in_the_way = turn < spin_patience ? flag::locked | flag::borrowed : flag::locked;
+    EntryHead held = seen;
+    held.flags = (seen.flags & ~flag::borrowed) | flag::locked;
+    if ((seen.flags & in_the_way) == 0 && swap_head(seen, held)) {
+      seen.flags &= ~flag::borrowed;
+      return seen;
     }
     spin(turn);
   }

@@ -7,27 +7,19 @@ namespace headgate::limit {
 namespace {
 
 constexpr int64_t small_step_ns = 60'000'000'000;
-constexpr unsigned count_bits = 43;
-constexpr int64_t count_mask = (int64_t{1} << count_bits) - 1;
-constexpr int64_t index_mask = (int64_t{1} << (128 - 2 * count_bits)) - 1;
 
 }  // namespace
 
-Window::Window(const Rate& rate, State state, int64_t now_ns)
-    : rate_(rate),
-      now_ns_(std::max<int64_t>(now_ns, 0)),
-      index_(static_cast<int64_t>(state >> 2 * count_bits) & index_mask),
-      current_(static_cast<int64_t>(state >> count_bits) & count_mask),
-      previous_(static_cast<int64_t>(state) & count_mask) {
+[[gnu::noinline]] void Window::catch_up() {
   const int64_t elapsed_ns = now_ns_ - start_ns();
-  if (rate.kind == Kind::month && elapsed_ns >= length_ns()) {
+  if (rate_.kind == Kind::month && elapsed_ns >= length_ns()) {
     turn_month();
-  } else if (elapsed_ns >= rate.period_ns) {
-    roll(elapsed_ns < 2 * rate.period_ns ? 1 : elapsed_ns / rate.period_ns);
-  } else if (elapsed_ns < -std::max(rate.period_ns, small_step_ns)) {
+  } else if (elapsed_ns >= rate_.period_ns) {
+    roll(elapsed_ns < 2 * rate_.period_ns ? 1 : elapsed_ns / rate_.period_ns);
+  } else if (elapsed_ns < -std::max(rate_.period_ns, small_step_ns)) {
     // A small step back stays in the later window. After a large one, waiting for the clock to
     // catch up would lock the key out, so its counts go back with the clock.
-    index_ = index_at(rate, now_ns_);
+    index_ = index_at(rate_, now_ns_);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "headgate/limit/quota.hpp"
@@ -15,7 +16,14 @@ class Window {
   static constexpr int64_t max_count = 8'000'000'000'000;
   static constexpr int64_t min_period_ns = 1'000'000;
 
-  Window(const Rate& rate, State state, int64_t now_ns);
+  [[gnu::always_inline]] Window(const Rate& rate, State state, int64_t now_ns)
+      : rate_(rate),
+        now_ns_(std::max<int64_t>(now_ns, 0)),
+        index_(static_cast<int64_t>(state >> 2 * count_bits) & index_mask),
+        current_(static_cast<int64_t>(state >> count_bits) & count_mask),
+        previous_(static_cast<int64_t>(state) & count_mask) {
+    if (now_ns_ < start_ns() || left_ns() <= 0) catch_up();
+  }
   /// The number of the window that holds a time. That of a month is its first day, counted from
   /// 1970, times 32, plus its days: so only a new month needs the calendar.
   static int64_t index_at(const Rate& rate, int64_t at_ns);
@@ -46,7 +54,11 @@ class Window {
 
  private:
   static constexpr int64_t day_ns = 86'400'000'000'000;
+  static constexpr unsigned count_bits = 43;
+  static constexpr int64_t count_mask = (int64_t{1} << count_bits) - 1;
+  static constexpr int64_t index_mask = (int64_t{1} << (128 - 2 * count_bits)) - 1;
 
+  void catch_up();
   void roll(int64_t windows);
   void turn_month();
   [[nodiscard]] Wide carried_ns() const;

@@ -70,9 +70,9 @@ class Arrivals {
 };
 
 /// Returns the first difference.
-std::string compare_with_model(const Spec& spec, std::mt19937_64& random) {
+std::string compare_with_model(const Spec& spec, unsigned workers, std::mt19937_64& random) {
   const bool exact = spec.scope == Scope::exact;
-  Rig rig(spec, {1000, 1, 4});
+  Rig rig(spec, {1000, workers, 4});
   ReferenceStore store;
   Model model(spec);
   Arrivals arrivals(spec, exact ? 1000 : 1, random);
@@ -105,7 +105,7 @@ void expect_agreement(Scope scope, std::span<const Shape> some) {
       std::mt19937_64 random(seed);
       Spec spec = random_spec(algorithm, some[seed / 2], random);
       spec.scope = scope;
-      EXPECT_EQ(compare_with_model(spec, random), "")
+      EXPECT_EQ(compare_with_model(spec, 1 + seed % 2, random), "")
           << "algorithm " << static_cast<int>(algorithm) << ", seed " << seed;
     }
   }

@@ -79,7 +79,7 @@ TEST(Workers, TokensOnCoresCountAgainstTheBurst) {
 
 TEST(Workers, ClearReachesEveryCore) {
   for (const uint64_t count : {5, 5000}) {
-    Rig rig({.count = count, .period = 24h});
+    Rig rig({.count = count, .period = 24h}, {1000, 2, 4});
     rig.admitted_of(100, 0s);
     EXPECT_TRUE(rig.host.clear(Client(1).hash()));
     EXPECT_EQ(rig.admitted_of(6000, 0s), static_cast<int>(count));

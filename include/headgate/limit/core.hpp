@@ -54,8 +54,7 @@ class Core {
   /// For a shared scope, some time after prefetch(): fetches the key's second cache line.
   void prefetch_shared(uint64_t hash) const {
     const Entry& entry = lines_[base::reduce(hash, line_count_)].likely_entry(hash);
-    __builtin_prefetch(shares_ + entry.head.load(std::memory_order_relaxed).extra * sizeof(Line),
-                       1);
+    __builtin_prefetch(shares_ + entry.head().extra * sizeof(Line), 1);
     asm volatile("");
   }
 
@@ -154,9 +153,10 @@ class Core {
     auto& slots = pairs_[hash & pair_mask_].slots;
     return slots[slots[1].hash == hash ? 1 : 0];
   }
-  Entry* lock_if_cool(const Quota& quota, uint64_t hash, int64_t now_ns, EntryHead& head,
-                      uint16_t& visited);
-  bool reserve_quiet(const Quota& quota, uint64_t hash, uint32_t cost, base::Now now);
+  template <class Admit>
+  bool admit_if_cool(const Quota& quota, uint64_t hash, int64_t now_ns, Admit admit);
+  bool reserve_in_window(const Quota& quota, uint64_t hash, uint32_t cost, base::Now now);
+  bool reserve_in_quiet_bucket(const Quota& quota, uint64_t hash, uint32_t cost, int64_t now_ns);
   bool reserve_plain(const Quota& quota, uint64_t hash, uint32_t cost, int64_t now_ns);
   Outcome decide(const Question& question, base::Now now, bool store_failed);
   Slot* current(const Quota& quota, uint64_t hash, base::Now now);
@@ -192,7 +192,8 @@ inline bool Core::take_at_once(const Quota& quota, uint64_t hash, uint32_t cost,
   Slot* slot = occupied_.empty() ? nullptr : &slot_for(hash);
   if (slot == nullptr || slot->hash != hash) {
     if (quota.plain) return reserve_plain(quota, hash, cost, now_ns);
-    return quota.global && reserve_quiet(quota, hash, cost, now);
+    if (is_window(quota.rate.kind)) return reserve_in_window(quota, hash, cost, now);
+    return quota.global && reserve_in_quiet_bucket(quota, hash, cost, now_ns);
   }
   if (slot->quota != quota.index || now_ns >= slot->expires_ns || slot->tokens < int64_t{cost}) {
     return false;
@@ -213,38 +214,37 @@ inline Outcome Core::reserve_slowly(const Quota& quota, const Key& key, uint32_t
           note.source};
 }
 
-/// Locks the entry of a key that is in its first line, and neither hot nor refusing. Null leaves
-/// the matter to decide(). `visited` gets the flags that an admission must store.
-[[gnu::always_inline]] inline Entry* Core::lock_if_cool(const Quota& quota, uint64_t hash,
-                                                        int64_t now_ns, EntryHead& head,
-                                                        uint16_t& visited) {
+/// Asks `admit(state, extra)` under the lock, if the key is in its first line and is neither hot
+/// nor refusing. False leaves the matter to decide().
+template <class Admit>
+[[gnu::always_inline]] inline bool Core::admit_if_cool(const Quota& quota, uint64_t hash,
+                                                       int64_t now_ns, Admit admit) {
+  constexpr uint32_t unusual =
+      flag::locked | flag::borrowed | flag::refused | flag::erased | flag::in_debt;
   Entry& entry = lines_[base::reduce(hash, line_count_)].likely_entry(hash);
-  head = entry.head.load(std::memory_order_relaxed);
-  visited = flag::visited(head.flags, now_ns);
-  if (head.quota != quota.index || (visited & flag::hot) == flag::hot ||
-      (visited & (flag::refused | flag::erased)) != 0 || !entry.try_lock(head)) {
-    return nullptr;
+  uint64_t before = entry.word.load(std::memory_order_relaxed);
+  const uint64_t after = flag::visited(before, now_ns);
+  if ((before & (0xffff'0000 | unusual)) != uint32_t{quota.index} << 16 ||
+      (after & flag::hot) == flag::hot ||
+      !entry.word.compare_exchange_strong(before, before | flag::locked,
+                                          std::memory_order_acquire)) {
+    return false;
   }
-  if (entry.hash.load(std::memory_order_relaxed) == hash) return &entry;
-  entry.unlock(head);
-  return nullptr;
+  const bool admitted = entry.hash.load(std::memory_order_relaxed) == hash &&
+                        admit(entry.state, static_cast<uint32_t>(before >> 32));
+  entry.word.store(admitted ? after : before, std::memory_order_release);
+  return admitted;
 }
 
 [[gnu::always_inline]] inline bool Core::reserve_plain(const Quota& quota, uint64_t hash,
                                                        uint32_t cost, int64_t now_ns) {
-  EntryHead head;
-  uint16_t visited = 0;
-  Entry* entry = lock_if_cool(quota, hash, now_ns, head, visited);
-  if (entry == nullptr) return false;
-  const Wide drained = Wide{now_ns} * quota.rate.count;
-  const Wide full_at = std::max(entry->state, drained) + Wide{cost} * quota.rate.period_ns;
-  const bool admitted = head.extra == 0 && full_at - drained <= quota.rate.depth;
-  if (admitted) {
-    entry->state = full_at;
-    head.flags = visited;
-  }
-  entry->unlock(head);
-  return admitted;
+  return admit_if_cool(quota, hash, now_ns, [&](State& state, uint32_t on_cores) {
+    const Wide drained = Wide{now_ns} * quota.rate.count;
+    const Wide full_at = std::max(state, drained) + Wide{int64_t{cost}} * quota.rate.period_ns;
+    if (on_cores != 0 || full_at - drained > quota.rate.depth) return false;
+    state = full_at;
+    return true;
+  });
 }
 
 }  // namespace headgate::limit

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 
 // The key table's layout. It is here only so that Core's fast path can be inline.
@@ -21,12 +22,14 @@ constexpr uint16_t erased = 16;     ///< A clear has voided `state`, which only 
 constexpr uint16_t in_debt = 32;    ///< A local window that a settled cost took over its limit.
 constexpr uint16_t visit = 64;      ///< Two bits count the visits within one stamp.
 constexpr uint16_t hot = 192;       ///< That count at its highest.
-constexpr uint16_t stamp = 0xff00;  ///< The time of the last visit, in steps of 4 ms.
+constexpr uint16_t stamp = 0xff00;  ///< The time of the last visit, in steps of 2 ms.
 
-/// The flags after a visit at `now_ns`.
-constexpr uint16_t visited(uint16_t flags, int64_t now_ns) {
-  const auto step = static_cast<uint16_t>(now_ns >> 14 & stamp);
-  if ((flags & stamp) != step) return step | (flags & (visit - 1));
+/// The flags, or a whole head as one word, after a visit at `now_ns`. A key is hot from about 2,000
+/// requests a second, where a lease begins to save more than its renewal costs.
+template <class Word>
+constexpr Word visited(Word flags, int64_t now_ns) {
+  const auto step = static_cast<Word>(now_ns >> 13 & stamp);
+  if ((flags & stamp) != step) return step | (flags & ~Word{stamp | hot});
   return (flags & hot) == hot ? flags : flags + visit;
 }
 }  // namespace flag
@@ -42,20 +45,21 @@ struct alignas(8) EntryHead {
 
 struct Entry {
   std::atomic<uint64_t> hash;  ///< Zero: never used. Changes only under the lock.
-  std::atomic<EntryHead> head;
+  std::atomic<uint64_t> word;  ///< An EntryHead. The fast paths are faster without taking it apart.
   State state;
 
-  /// `seen` is the head as it was just read.
-  bool try_lock(EntryHead seen) {
-    if ((seen.flags & (flag::locked | flag::borrowed)) != 0) return false;
-    EntryHead held = seen;
-    held.flags |= flag::locked;
-    return head.compare_exchange_strong(seen, held, std::memory_order_acquire,
-                                        std::memory_order_relaxed);
+  [[nodiscard]] EntryHead head() const {
+    return std::bit_cast<EntryHead>(word.load(std::memory_order_relaxed));
+  }
+  bool swap_head(EntryHead expected, EntryHead after) {
+    auto before = std::bit_cast<uint64_t>(expected);
+    return word.compare_exchange_strong(before, std::bit_cast<uint64_t>(after));
   }
   /// For workers. Waits for another worker, but only briefly for a borrower.
   EntryHead lock();
-  void unlock(EntryHead after) { head.store(after, std::memory_order_release); }
+  void unlock(EntryHead after) {
+    word.store(std::bit_cast<uint64_t>(after), std::memory_order_release);
+  }
 };
 
 struct alignas(64) Line {
@@ -66,6 +70,6 @@ struct alignas(64) Line {
     return entries[entries[1].hash.load(std::memory_order_relaxed) == hash ? 1 : 0];
   }
 };
-static_assert(sizeof(Line) == 64 && std::atomic<EntryHead>::is_always_lock_free);
+static_assert(sizeof(Line) == 64);
 
 }  // namespace headgate::limit

@@ -36,6 +36,7 @@ struct Spec {
 };
 
 enum class Kind : uint8_t { token, leaky, fixed, sliding, month, log, open };
+constexpr bool is_window(Kind kind) { return kind >= Kind::fixed && kind <= Kind::month; }
 
 /// A limit as the arithmetic needs it. In a bucket a token is `period_ns` units, and `count` units
 /// drain each nanosecond, so nothing is ever rounded.
@@ -120,6 +121,8 @@ struct Usage {
   Balance balance;
   uint64_t used = 0;  ///< In this window. For a bucket or log: what has not come back yet.
   std::optional<uint64_t> used_before;  ///< In the window before, if it counts by windows.
+  const Quota* last_under =
+      nullptr;  ///< By this host's own figures: the quota of its last request.
 };
 
 /// Finds a key's count again after the request is gone. It outlives reloads.
@@ -137,8 +140,5 @@ struct Charge {
         overflow(outcome.source == Outcome::Source::overflow) {}
 };
 static_assert(sizeof(Charge) == 16);
-
-using Ticket = Charge;
-using Standing = Balance;
 
 }  // namespace headgate::limit

@@ -36,6 +36,9 @@ void time_buckets(benchmark::State& state, Spec spec, size_t keys, bool admitted
     now.mono += std::chrono::microseconds(5);
     core.tick(now);
     for (const uint64_t hash : burst) core.prefetch(hash);
+    if (quota.global) {
+      for (const uint64_t hash : burst) core.prefetch_shared(hash);
+    }
     for (const uint64_t hash : burst) {
       wrong += core.reserve(quota, {hash, same_name}, 1, now).admitted() == admitted ? 0 : 1;
     }
