@@ -84,3 +84,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} cannot write its decision log"
+
+      - alert: HeadgateDenyFileFails
+        expr: headgate_failing_deny_files > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read a deny file, and keeps its last good list"
