@@ -72,8 +72,8 @@ MemoryPlan plan_memory(const config::Config& config, size_t workers) {
   MemoryPlan plan;
   plan.frame_bytes = config.dpdk.mtu + ethernet_header_bytes + two_tags_bytes;
   const size_t handed_off = workers > 1 ? Handoff::ring_frames : 0;
-  plan.buffers =
-      workers * (engine::Engine::max_kept_frames + 2 * BufferPool::cache_buffers + handed_off);
+  plan.buffers = workers * (engine::Engine::kept_frames(config.tables.connections / workers + 1) +
+                            2 * BufferPool::cache_buffers + handed_off);
   add_port(plan, config.ports->outside, config.dpdk, workers);
   add_port(plan, config.ports->inside, config.dpdk, workers);
   plan.hugepages = free_hugepage_bytes() >= plan.hugepage_bytes() &&

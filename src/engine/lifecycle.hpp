@@ -1,45 +1,66 @@
 #pragma once
 
-#include "context.hpp"
+#include "client_bytes.hpp"
+#include "held_frames.hpp"
+#include "response_reader.hpp"
+#include "source_check.hpp"
 
-// The changes of state that any job may have to make.
 namespace headgate::engine {
 
-/// After any work on a connection with an anchor: gives back what it no longer needs, and sets its
-/// deadline and standing.
-void settle(Context& cx, Connection& c);
+/// The ends of a connection's life, in which every part gives back what it keeps for it.
+class Lifecycle {
+ public:
+  Lifecycle(Environment& env, Endpoints& endpoints, HeldFrames& held, Splicer& splicer,
+            PickUp& pick_up, SourceCheck& sources, ResponseReader& responses, ClientBytes& bytes)
+      : env_(env),
+        endpoints_(endpoints),
+        held_(held),
+        splicer_(splicer),
+        pick_up_(pick_up),
+        sources_(sources),
+        responses_(responses),
+        bytes_(bytes),
+        open_tickets_(env.table) {}
 
-/// Both ends are done with it. It is still read, in case only the client says so.
-void mark_closed(Context& cx, Connection& c);
-
-/// Gives back its journal, held frames, tickets and anchor.
-void strip(Context& cx, Connection& c);
-void forget(Context& cx, Connection& c);
-
-/// Resets both ends of a connection that has an anchor.
-void abort(Context& cx, Connection& c);
-
-/// Ends a pause without reading on, and the wait for Redis with it.
-void cancel_pause(Context& cx, Work& work);
-void drop_held(Context& cx, flow::HeldFrames::Queue& queue, Drop reason);
-
-/// Frees the journal up to `seq`, short of an unfinished head.
-inline void release_journal(Context& cx, Connection& c, uint32_t seq) {
-  if (const Work* work = cx.extras.work_of(c); work != nullptr && work->request) {
-    seq = flow::earlier(seq, work->request->start);
+  /// The connection counts as open until it closes, or has been silent for too long.
+  void keep_ticket(Connection& c, const policy::Ticket& ticket) {
+    open_tickets_.attach(c) = ticket;
   }
-  cx.journals.release_before(c.journal, seq);
-}
+  /// Its own, and those of requests whose responses will not be read.
+  void end_tickets(Connection& c);
 
-/// Our place in the client's stream is unknown from `seq` on.
-void lose_place(Context& cx, Connection& c, uint32_t seq);
+  /// Both ends are done with it. It is still read, in case only the client says so.
+  void close(Connection& c) {
+    if (c.retention() != Retention::closed) env_.table.move(c, Retention::closed);
+    if (c.attached != 0) end_tickets(c);
+  }
+  /// Gives back all but its Endpoints.
+  void strip(Connection& c) {
+    if (c.attached != 0) strip_attached(c);
+    bytes_.release_all(c);
+  }
+  void forget(Connection& c);
+  /// Resets both ends of a connection that has Endpoints.
+  void abort(Connection& c);
+  /// Forgets it, and resets it if it could not go on. True if it did that.
+  bool retire(Connection& c);
 
-/// The rest of the connection passes unread.
-void stop_reading(Context& cx, Connection& c);
+  /// After any work on it: carries out an abort, and gives back what it no longer needs.
+  void tidy(Connection& c);
 
-/// An unfinished head can be kept no longer. It must not pass unread.
-void give_up_request(Context& cx, Connection& c, Event why);
+ private:
+  void end_ticket(Connection& c);
+  void strip_attached(Connection& c);
 
-void count_unread(Context& cx, Connection& c, Uninspected why);
+  Environment& env_;
+  Endpoints& endpoints_;
+  HeldFrames& held_;
+  Splicer& splicer_;
+  PickUp& pick_up_;
+  SourceCheck& sources_;
+  ResponseReader& responses_;
+  ClientBytes& bytes_;
+  flow::Attached<policy::Ticket, flow::open_ticket> open_tickets_;
+};
 
 }  // namespace headgate::engine

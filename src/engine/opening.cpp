@@ -1,14 +1,6 @@
 #include "opening.hpp"
 
-#include "asking.hpp"
-#include "client_segments.hpp"
-#include "eviction.hpp"
 #include "headgate/http/proxy_protocol.hpp"
-#include "headgate/net/edit.hpp"
-#include "holding.hpp"
-#include "lifecycle.hpp"
-#include "refusal.hpp"
-#include "server_segments.hpp"
 
 namespace headgate::engine {
 namespace {
@@ -16,42 +8,9 @@ namespace {
 /// A SYN this close behind a stream's position is a late copy of the one that began it.
 constexpr uint32_t duplicate_syn_distance = 1 << 20;
 
-Phase first_phase(policy::PortUse use) {
-  const Phase phase = phase_for(use);
-  return use.proxy && phase != Phase::opaque ? Phase::proxy_header : phase;
-}
-
-/// An entry for a connection whose client sends `next` next.
-Connection& enter(Context& cx, uint64_t id, Standing standing, Phase phase, uint32_t next) {
-  Connection& c = cx.table.insert(id, standing);
-  c.phase = phase;
-  c.responses_lost = phase == Phase::opaque;
-  c.client_read = c.client_acked = next;
-  c.seen_at_ms = cx.now_ms;
-  return c;
-}
-
-bool refuse_for_room(Context& cx, const Packet& packet) {
-  if (cx.config->tables.on_full == config::Tables::OnFull::pass || cx.watching || !is_crowded(cx)) {
-    return false;
-  }
-  cx.drop(packet, Drop::table_full);
-  return true;
-}
-
-/// Data in a SYN comes from a source that nothing has proven, so it must not be charged, nor pass
-/// unread. Without it the client sends the same bytes after the handshake (RFC 7413 §4.2.2).
-void pass_syn(Context& cx, Connection& c, Packet& packet) {
-  if (packet.payload_size > 0 && c.phase != Phase::opaque) {
-    if (cx.watching && c.standing == Standing::half_open) {
-      ++packet.seq;
-      take_client_data(cx, c, packet);
-      settle(cx, c);
-      return;
-    }
-    if (!cx.watching) net::truncate(packet, 0);
-  }
-  cx.outbox.send(Side::inside, packet.frame);
+Protocol first_protocol(policy::PortUse use) {
+  const Protocol protocol = protocol_for(use);
+  return use.proxy && protocol != Protocol::opaque ? Protocol::proxy_header : protocol;
 }
 
 policy::Request connection_request(const Packet& packet) {
@@ -62,165 +21,216 @@ policy::Request connection_request(const Packet& packet) {
 
 /// Whether a SYN is for the connection that has the entry, and not for a new one in its place.
 bool repeats_opening(const Connection& c, const Packet& syn) {
-  const uint32_t behind = c.client_read - (syn.seq + 1);
-  if (c.standing == Standing::half_open) return syn.seq + 1 == c.client_acked;
-  return c.standing != Standing::closed && !c.backend_gone() && behind < duplicate_syn_distance;
+  if (c.retention() == Retention::half_open) return syn.seq + 1 == c.client_acked;
+  return c.retention() != Retention::closed && !c.backend_gone() &&
+         c.client_read - (syn.seq + 1) < duplicate_syn_distance;
 }
 
-/// Only the server's SYN-ACK can end a connection that it is known to have (RFC 5961 §4.2).
-void on_syn_over_live(Context& cx, Connection& c, Packet& packet, policy::PortUse use) {
-  if (use.connections) {
-    policy::Request request = connection_request(packet);
-    request.may_hold = false;
-    const policy::Decision decision = cx.decider.decide(request, cx.now);
-    if (decision.verdict == policy::Verdict::refuse) {
-      cx.drop(packet, Drop::connection_limit);
-      return;
-    }
-    if (decision.has_ticket) cx.decider.on_end(decision.ticket, cx.now);
-  }
-  pass_syn(cx, c, packet);
-}
-
-void adopt_server(Connection& c, const Packet& syn_ack) {
-  c.server_seen = true;
-  c.server_read = c.server_sent = syn_ack.seq + 1;
-  c.server_scale = net::syn_options(syn_ack).window_scale;
-  if (const auto stamps = net::timestamps(syn_ack)) c.server_timestamp = stamps->value;
-}
-
-/// What to read a connection as, when its beginning was missed.
-Phase phase_midstream(const Context& cx, const Packet& packet, policy::PortUse use) {
-  const std::string_view bytes = packet.text();
-  if (use.proxy) {
-    http::ProxyHeader header;
-    if (http::scan_proxy_header(bytes, header) == http::Scan::complete) return first_phase(use);
-    // Its client is unknown, and counting it as the proxy would put everyone in one bucket.
-    if (cx.decider.is_trusted_proxy(packet.source())) return Phase::opaque;
-  }
-  if (use.http) return Phase::searching;
-  const bool is_hello = bytes.size() > 5 && bytes.starts_with("\x16\x03") && bytes[5] == 1;
-  return use.handshakes && is_hello ? Phase::hello : Phase::opaque;
+/// Whether a segment from the middle of a connection gives anything to read it by.
+bool is_worth_picking_up(const Packet& packet, policy::PortUse use) {
+  http::ProxyHeader header;
+  return use.http ||
+         (use.handshakes &&
+          (RequestReader::looks_like_hello(packet.text()) ||
+           (use.proxy && http::scan_proxy_header(packet.text(), header) == http::Scan::complete)));
 }
 
 }  // namespace
 
-void on_syn(Context& cx, Connection* known, Packet& packet, uint64_t id, policy::PortUse use) {
-  if (!cx.intact(packet)) return cx.drop(packet, Drop::bad_checksum);
+Connection& Opening::enter(Flow& flow, const Packet& packet, Side from, Retention retention,
+                           Place place) {
+  Connection& c = *(flow.entry = &env_.table.insert(flow.id, retention));
+  const bool is_udp = packet.kind == Packet::Kind::udp;
+  c.open(is_udp ? Protocol::udp : first_protocol(flow.use), place);
+  c.seen_at_ms = env_.now_ms;
+  if (is_udp) {
+    c.believe_source();
+    return c;
+  }
+  c.client_read = c.client_acked =
+      from == Side::outside ? packet.seq + packet.has(tcp::syn) : packet.ack;
+  set_mss(c, net::default_mss(packet.v6));
+  ports_[from == Side::outside ? packet.destination_port : packet.source_port] |= c.is_read();
+  if (packet.outer_at != 0) endpoints_.remember(c, packet, from);
+  return c;
+}
+
+bool Opening::lacks_room() {
+  return env_.config->tables.on_full == config::Tables::OnFull::drop && !env_.watching &&
+         eviction_.is_crowded();
+}
+
+/// Data in a SYN comes from a source that nothing has proven, so it must not be charged, nor pass
+/// unread. Without it the client sends the same bytes after the handshake (RFC 7413 §4.2.2).
+Disposed Opening::pass_syn(Connection& c, OwnedPacket&& packet) {
+  if (packet.payload_size > 0 && c.is_read()) [[unlikely]] {
+    if (env_.watching && c.retention() == Retention::half_open) {  // It did reach the server.
+      ++packet.seq;
+      return client_.read(c, std::move(packet), nullptr, false);
+    }
+    net::truncate(packet, 0);
+  }
+  return env_.outbox.send(Side::inside, std::move(packet));
+}
+
+/// Only the server's SYN-ACK can end a connection that it is known to have (RFC 5961 §4.2).
+Disposed Opening::on_syn_over_live(Flow& flow, OwnedPacket&& packet) {
+  if (flow.use.connections) {
+    policy::Request request = connection_request(packet);
+    request.may_hold = false;
+    const policy::Decision decision = env_.decider.decide(request, env_.now);
+    if (decision.verdict == policy::Verdict::refuse) {
+      return env_.outbox.drop(std::move(packet), Drop::connection_limit);
+    }
+    if (decision.has_ticket) env_.decider.on_end(decision.ticket, env_.now);
+  }
+  return pass_syn(*flow.entry, std::move(packet));
+}
+
+Disposed Opening::on_syn(Flow& flow, OwnedPacket&& packet) {
+  if (!env_.intact(packet)) return env_.outbox.drop(std::move(packet), Drop::bad_checksum);
   if (packet.has(tcp::ack | tcp::rst)) {
     // It opens nothing here, but may answer a connection that a host inside is opening.
-    if (packet.payload_size > 0 && first_phase(use) != Phase::opaque) {
-      return cx.drop(packet, Drop::bad_header);
+    if (packet.payload_size > 0 && first_protocol(flow.use) != Protocol::opaque) {
+      return env_.outbox.drop(std::move(packet), Drop::bad_header);
     }
-    return cx.outbox.send(Side::inside, packet.frame);
+    return env_.outbox.send(Side::inside, std::move(packet));
   }
   // Requests that are spread over several subflows could not be read.
-  if (use.http && !cx.watching) net::remove_option(packet, net::Option::multipath);
-  if (known != nullptr) {
+  if (flow.use.http && packet.option_bytes() > 0)
+    net::remove_option(packet, net::Option::multipath);
+  if (Connection* known = flow.entry) {
     if (repeats_opening(*known, packet)) {
-      known->seen_at_ms = cx.now_ms;
-      if (known->phase == Phase::admitting) return cx.drop(packet, Drop::duplicate_of_held);
-      if (known->phase == Phase::dropped) return cx.drop(packet, Drop::connection_limit);
-      return pass_syn(cx, *known, packet);
+      known->seen_at_ms = env_.now_ms;
+      if (held_.is_opening(*known))
+        return env_.outbox.drop(std::move(packet), Drop::duplicate_of_held);
+      if (known->backend_gone()) return env_.outbox.drop(std::move(packet), Drop::connection_limit);
+      return pass_syn(*known, std::move(packet));
     }
-    const bool server_has_it = known->standing >= Standing::established ||
-                               (known->standing == Standing::half_open && known->server_seen);
-    if (server_has_it && !known->backend_gone() && !cx.watching) {
-      return on_syn_over_live(cx, *known, packet, use);
+    const bool server_has_it =
+        known->retention() == Retention::half_open
+            ? known->server_seen()
+            : known->retention() != Retention::closed && known->source() == Source::proven;
+    if (server_has_it && !known->backend_gone() && !env_.watching) {
+      return on_syn_over_live(flow, std::move(packet));
     }
-    forget(cx, *known);
+    lifecycle_.forget(*known);
   }
-  if (refuse_for_room(cx, packet)) return;
+  if (lacks_room()) return env_.outbox.drop(std::move(packet), Drop::table_full);
 
-  Connection& c = enter(cx, id, Standing::half_open, first_phase(use), packet.seq + 1);
+  Connection& c = enter(flow, packet, Side::outside, Retention::half_open, Place::known);
   const net::SynOptions options = net::syn_options(packet);
   set_mss(c, options.mss);
   c.client_scale = options.window_scale;
-  if (use.connections) return admit(cx, c, packet);
-  pass_syn(cx, c, packet);
+  return flow.use.connections ? admit(c, std::move(packet)) : pass_syn(c, std::move(packet));
 }
 
-[[gnu::noinline]] void admit(Context& cx, Connection& c, Packet& packet) {
+[[gnu::noinline]] Disposed Opening::admit(Connection& c, OwnedPacket&& packet) {
   policy::Request request = connection_request(packet);
   policy::Decision decision;
-  if (!ask(cx, c, packet, request, nullptr, decision)) {
-    c.phase = Phase::admitting;
-    hold_first(cx, c, packet);
-    return settle(cx, c);
+  if (!held_.decide(c, packet, request, nullptr, decision)) {
+    return held_.hold_first(c, std::move(packet));
   }
-  if (decision.verdict == policy::Verdict::refuse) {
-    if (!c.udp && decision.action == config::Action::drop) {
-      strip(cx, c);
-      c.phase = Phase::dropped;
-    } else {
-      if (!c.udp) answer_with_reset(cx, packet, Side::outside);
-      forget(cx, c);
-    }
-    return cx.drop(packet, Drop::connection_limit);
+  const bool is_udp = c.protocol() == Protocol::udp;
+  if (decision.verdict == policy::Verdict::allow) {
+    if (decision.has_ticket) lifecycle_.keep_ticket(c, decision.ticket);
+    return is_udp ? env_.outbox.send(Side::inside, std::move(packet))
+                  : pass_syn(c, std::move(packet));
   }
-  c.phase = c.udp ? Phase::opaque : first_phase(cx.decider.port_use(packet.destination_port));
-  if (decision.has_ticket) cx.extras.anchor(c, packet, Side::outside).open_ticket = decision.ticket;
-  settle(cx, c);
-  if (c.udp) return cx.outbox.send(Side::inside, packet.frame);
-  pass_syn(cx, c, packet);
+  if (!is_udp && decision.action == config::Action::drop) {
+    c.refuse(Refusal::dropped);
+  } else {
+    if (!is_udp) endpoints_.answer_with_reset(c, packet, Side::outside);
+    lifecycle_.forget(c);
+  }
+  return env_.outbox.drop(std::move(packet), Drop::connection_limit);
 }
 
-void on_syn_ack(Context& cx, Connection* known, Packet& packet, uint64_t id, policy::PortUse use) {
-  if (known != nullptr && known->backend_gone()) return on_server_after_refusal(cx, packet);
-  const bool answers_syn = known != nullptr && !known->picked_up &&
+void Opening::adopt_server(Flow& flow, const Packet& syn_ack, bool may_offset) {
+  Connection& c = *flow.entry;
+  c.meet_server();
+  c.server_read = c.server_sent = syn_ack.seq + 1;
+  if (c.is_read()) c.follow_responses();
+  c.server_scale = net::syn_options(syn_ack).window_scale;
+  if (const auto stamps = net::timestamps(syn_ack)) c.server_timestamp = stamps->value;
+  if (c.attached != 0) endpoints_.note_server(c, syn_ack);
+  // A handshake with an offset could not be finished once a flood had pushed it out of the table.
+  if (changes_streams() && may_offset && flow.use.http && !eviction_.is_flooded()) {
+    splicer_.offer_offset(c, syn_ack);
+  }
+}
+
+Disposed Opening::on_syn_ack(Flow& flow, OwnedPacket&& packet) {
+  Connection* known = flow.entry;
+  if (known != nullptr && known->backend_gone())
+    return server_.on_segment(*known, std::move(packet));
+  const bool answers_syn = known != nullptr && known->place() == Place::known &&
                            flow::within(packet.ack, known->client_acked, known->client_read);
-  if (answers_syn && !known->server_seen) {
-    adopt_server(*known, packet);
-  } else if (answers_syn && known->standing == Standing::half_open) {
-    // SYN cookies can offer two sequence numbers. The client's choice is learned from its ACK.
-    known->server_seen = packet.seq + 1 == known->server_read;
+  sources_.note_server(packet, answers_syn && known->source() == Source::believed);
+  if (answers_syn && !known->server_seen()) [[likely]] {
+    const bool is_half_open = known->retention() == Retention::half_open;
+    // What the client has sent before it could know this number must be checked against it.
+    if (!is_half_open && known->source() == Source::unchecked) {
+      sources_.clear(*known);
+      env_.table.move(*known, Retention::half_open);
+    }
+    adopt_server(flow, packet, is_half_open);
+  } else if (answers_syn && known->retention() == Retention::half_open) {
+    known->seen_at_ms = env_.now_ms;
+    if (!known->server_spoke) known->server_sent = packet.seq + 1;  // Another SYN cookie, perhaps.
   } else if (known == nullptr || known->client_read - packet.ack >= duplicate_syn_distance ||
              known->server_sent - (packet.seq + 1) >= duplicate_syn_distance) {
-    if (known != nullptr) forget(cx, *known);
-    if (first_phase(use) != Phase::opaque) {
-      Connection& c = enter(cx, id, Standing::half_open, first_phase(use), packet.ack);
-      set_mss(c, net::default_mss(packet.v6));
-      adopt_server(c, packet);
+    if (known != nullptr) lifecycle_.forget(*known);
+    if (first_protocol(flow.use) == Protocol::opaque) {
+      return env_.outbox.send(Side::outside, std::move(packet));
     }
-    known = nullptr;
+    enter(flow, packet, Side::inside, Retention::half_open, Place::known);
+    adopt_server(flow, packet, known != nullptr);
   }
   // The client's PAWS test starts from whichever copy it got.
-  if (known != nullptr) note_server_timestamp(*known, packet);
-  cx.outbox.send(Side::outside, packet.frame);
+  note_server_timestamp(*flow.entry, packet);
+  if (flow.entry->offset != 0) net::patch_seq(packet, packet.seq + flow.entry->offset);
+  return env_.outbox.send(Side::outside, std::move(packet));
 }
 
-void on_stranger(Context& cx, Packet& packet, uint64_t id, policy::PortUse use) {
-  if (packet.payload_size == 0 || packet.has(tcp::rst)) {
-    return cx.outbox.send(Side::inside, packet.frame);
+Disposed Opening::on_unknown_client(Flow& flow, OwnedPacket&& packet) {
+  // A server would ignore the FIN of a connection whose offset is lost.
+  const bool matters = packet.payload_size > 0 || (packet.has(tcp::fin) && changes_streams());
+  if (!matters || packet.has(tcp::rst) || !is_worth_picking_up(packet, flow.use)) {
+    return env_.outbox.send(Side::inside, std::move(packet));
   }
-  const Phase phase = phase_midstream(cx, packet, use);
-  if (phase == Phase::opaque && !use.http) return cx.outbox.send(Side::inside, packet.frame);
-  if (!cx.intact(packet)) return cx.drop(packet, Drop::bad_checksum);
-  if (!packet.has(tcp::ack)) return cx.drop(packet, Drop::bad_header);
-  if (refuse_for_room(cx, packet)) return;
-
-  Connection& c = enter(cx, id, Standing::unproven, phase, packet.seq);
-  c.picked_up = true;
+  if (!env_.intact(packet)) return env_.outbox.drop(std::move(packet), Drop::bad_checksum);
+  if (!packet.has(tcp::ack)) return env_.outbox.drop(std::move(packet), Drop::bad_header);
+  if (lacks_room()) return env_.outbox.drop(std::move(packet), Drop::table_full);
+  Connection& c = enter(flow, packet, Side::outside, Retention::unproven, Place::lost);
   c.server_read = c.server_sent = packet.ack;
-  c.server_scale = net::max_window_scale;
-  set_mss(c, net::default_mss(packet.v6));
-  if (phase == Phase::opaque) count_unread(cx, c, Uninspected::midstream);
-  on_client_segment(cx, c, packet, nullptr);
+  return client_.on_segment(c, std::move(packet), nullptr);
 }
 
-void on_datagram(Context& cx, Connection* known, Packet& packet, uint64_t id, Side from) {
-  if (known == nullptr) {
-    if (from == Side::outside && refuse_for_room(cx, packet)) return;
-    Connection& c = enter(cx, id, Standing::unproven, Phase::opaque, 0);
-    c.udp = true;
-    // A flow that a host inside began is not a client's, and its answers are not counted.
-    if (from == Side::outside) return admit(cx, c, packet);
-  } else if (known->phase == Phase::admitting && from == Side::outside) {
-    return cx.drop(packet, Drop::duplicate_of_held);
-  } else {
-    known->seen_at_ms = cx.now_ms;
+Disposed Opening::on_unknown_server(Flow& flow, OwnedPacket&& packet) {
+  sources_.note_server(packet);
+  // With an entry, the client's acknowledgment of this segment shows whether an offset was lost.
+  if (packet.end() == packet.seq || (packet.flags & (tcp::ack | tcp::rst)) != tcp::ack ||
+      !flow.use.http || env_.table.size() >= env_.capacity || env_.watching) {
+    return env_.outbox.send(Side::outside, std::move(packet));
   }
-  cx.outbox.send(net::opposite(from), packet.frame);
+  return server_.on_segment(enter(flow, packet, Side::inside, Retention::unproven, Place::lost),
+                            std::move(packet));
+}
+
+Disposed Opening::on_datagram(Flow& flow, OwnedPacket&& packet, Side from) {
+  if (flow.entry == nullptr) {
+    if (from == Side::outside && lacks_room()) {
+      return env_.outbox.drop(std::move(packet), Drop::table_full);
+    }
+    Connection& c = enter(flow, packet, from, Retention::unproven, Place::known);
+    // A flow that a host inside began is not a client's, and its answers are not counted.
+    if (from == Side::outside) return admit(c, std::move(packet));
+  } else if (from == Side::outside && held_.is_opening(*flow.entry)) {
+    return env_.outbox.drop(std::move(packet), Drop::duplicate_of_held);
+  }
+  flow.entry->seen_at_ms = env_.now_ms;
+  return env_.outbox.send(net::opposite(from), std::move(packet));
 }
 
 }  // namespace headgate::engine

@@ -5,33 +5,69 @@
 #include <utility>
 
 #include "headgate/engine/io.hpp"
+#include "headgate/engine/stats.hpp"
 #include "headgate/net/forge.hpp"
 
 namespace headgate::engine {
 
+/// A packet whose frame has yet to be sent, held or freed. It can only be moved.
+struct OwnedPacket : net::Packet {
+  OwnedPacket() = default;
+  explicit OwnedPacket(const net::Packet& packet) : net::Packet(packet) {}
+  OwnedPacket(OwnedPacket&&) = default;
+  OwnedPacket& operator=(OwnedPacket&&) = default;
+};
+
+/// Proof that a frame was sent, held or freed. A function that takes an OwnedPacket returns one,
+/// so a path that forgets its frame does not compile.
+class [[nodiscard]] Disposed {
+  friend class Outbox;
+  friend class HeldFrames;
+  explicit Disposed(const OwnedPacket& /*packet*/) {}
+};
+
+/// For the caller at which a frame's ownership began.
+inline void done(Disposed /*proof*/) {}
+
 /// Gathers frames, so that the Io is called once a burst and not once a frame.
 class Outbox {
  public:
-  explicit Outbox(Io& io) : io_(io) {}
+  /// One that only watches makes no frames of its own.
+  Outbox(Io& io, Stats& stats, bool watches) : io_(io), stats_(stats), watches_(watches) {}
 
-  void send(net::Side to, const net::Frame& frame) {
+  Disposed send(net::Side to, OwnedPacket&& packet) {
+    send_made(to, packet.frame);
+    return Disposed(packet);
+  }
+  Disposed release(OwnedPacket&& packet) {
+    if (releases_.add(packet.frame)) io_.release(releases_.take());
+    return Disposed(packet);
+  }
+  Disposed drop(OwnedPacket&& packet, Drop reason) {
+    stats_.drops[reason].add();
+    return release(std::move(packet));
+  }
+
+  /// A buffer for a frame of `size` bytes. A shortage is counted.
+  std::optional<net::Frame> blank(uint32_t size = net::max_forged_bytes) {
+    if (spares_.size == 0) {
+      if (watches_) return std::nullopt;
+      spares_.size = io_.allocate({spares_.frames.data(), refill});
+    }
+    if (spares_.size > 0 && spares_.frames[spares_.size - 1].capacity >= size) [[likely]] {
+      return spares_.frames[--spares_.size];
+    }
+    stats_.drops[Drop::no_buffer].add();
+    return std::nullopt;
+  }
+  /// Sends what was written to a blank().
+  void send_made(net::Side to, const net::Frame& frame) {
     Batch& batch = sends_[static_cast<size_t>(to)];
     if (batch.add(frame)) io_.transmit(to, batch.take());
   }
 
   /// Sends frames at once, ahead of any that are gathered.
   void send_now(net::Side to, std::span<const net::Frame> frames) { io_.transmit(to, frames); }
-
-  void release(const net::Frame& frame) {
-    if (releases_.add(frame)) io_.release(releases_.take());
-  }
-
-  /// A buffer for a frame of `size` bytes, if there is one.
-  std::optional<net::Frame> blank(uint32_t size = net::max_forged_bytes) {
-    if (spares_.size == 0) spares_.size = io_.allocate({spares_.frames.data(), refill});
-    if (spares_.size == 0 || spares_.frames[spares_.size - 1].capacity < size) return std::nullopt;
-    return spares_.frames[--spares_.size];
-  }
 
   void flush() {
     for (const net::Side to : {net::Side::inside, net::Side::outside}) {
@@ -61,6 +97,8 @@ class Outbox {
   };
 
   Io& io_;
+  Stats& stats_;
+  bool watches_;
   std::array<Batch, 2> sends_;
   Batch releases_;
   Batch spares_;

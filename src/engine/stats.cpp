@@ -19,6 +19,7 @@ std::string_view name(Drop reason) {
     case Drop::duplicate_of_held: return "duplicate_of_held";
     case Drop::table_full: return "table_full";
     case Drop::no_buffer: return "no_buffer";
+    case Drop::unknown_connection: return "unknown_connection";
     case Drop::count_: break;
   }
   return {};
@@ -31,6 +32,7 @@ std::string_view name(Uninspected reason) {
     case Uninspected::midstream: return "midstream";
     case Uninspected::table_full: return "table_full";
     case Uninspected::not_tls: return "not_tls";
+    case Uninspected::encapsulated: return "encapsulated";
     case Uninspected::count_: break;
   }
   return {};
@@ -64,6 +66,9 @@ std::string_view name(Event event) {
     case Event::quota_headers_skipped: return "quota_headers_skipped";
     case Event::responses_lost: return "responses_lost";
     case Event::hold_full: return "hold_full";
+    case Event::server_probed: return "server_probed";
+    case Event::changed_stream_lost: return "changed_stream_lost";
+    case Event::uncounted_reset: return "uncounted_reset";
     case Event::count_: break;
   }
   return {};

@@ -8,13 +8,13 @@ ConnectionTable::ConnectionTable(uint32_t entries)
 void ConnectionTable::erase(Connection& connection) {
   const Index index = index_of(connection);
   index_.erase(connection.id, index);
-  list(connection.standing).remove(links_.data(), index);
+  list(connection.retention_).remove(links_.data(), index);
   connection.id = 0;
   entries_.give_back(index);
 }
 
-void ConnectionTable::prefetch_oldest(Standing standing, uint32_t count) const {
-  Index index = lists_[static_cast<size_t>(standing)].front;
+void ConnectionTable::prefetch_oldest(Retention retention, uint32_t count) const {
+  Index index = lists_[static_cast<size_t>(retention)].front;
   for (uint32_t step = 0; step < 2 * count && index != none; ++step, index = links_[index].next) {
     if (step < count) {
       prefetch_index(entries_[index].id);

@@ -67,20 +67,20 @@ void add_cut(Edits& cuts, uint32_t at, uint32_t size) {
   }
 }
 
-void settle_insertions(Edits& insertions, Shift& shift, uint32_t ack_from_client) {
+void settle_insertions(Edits& insertions, uint32_t& inserted, uint32_t ack_from_client) {
   while (!insertions.empty()) {
     const Edit first = insertions.all().front();
-    if (before(ack_from_client, first.at + shift.inserted + first.size)) break;
-    shift.inserted += first.size;
+    if (before(ack_from_client, first.at + inserted + first.size)) break;
+    inserted += first.size;
     insertions.pop_front();
   }
 }
 
-void settle_cuts(Edits& cuts, Shift& shift, uint32_t ack_to_client) {
+void settle_cuts(Edits& cuts, uint32_t& cut, uint32_t ack_to_client) {
   while (!cuts.empty()) {
     const Edit first = cuts.all().front();
     if (before(ack_to_client, first.at + first.size)) break;
-    shift.cut += first.size;
+    cut += first.size;
     cuts.pop_front();
   }
 }

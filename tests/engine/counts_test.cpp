@@ -134,7 +134,7 @@ TEST_F(Wire, NeighbourDiscoveryCrossesFromADeniedNetworkOnTheLink) {
 TEST_F(Wire, BarePacketsGetNobodyBanned) {
   load("rules: [{name: r, limit: 1/h, ban: {after: 2, within: 1min, for: 10min}}]");
   for (int i = 0; i < 9; ++i) {
-    connect({.unseen = true}).send(get());
+    connect({.one_way = true, .unseen = true}).send(get());
     connect({.one_way = true}).send(get());
   }
   wait(100ms);

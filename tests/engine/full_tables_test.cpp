@@ -40,8 +40,8 @@ class FullTables : public Wire {
   }
 
   /// A new connection's first request. Returns whether it crossed at once.
-  bool crosses(uint32_t n, const Bytes& request) {
-    const Path path = stranger(n);
+  bool crosses(uint32_t n, const Bytes& request) { return crosses(stranger(n), request); }
+  bool crosses(const Path& path, const Bytes& request) {
     bridge->receive(Side::outside, {tcp_frame(path, Side::outside, {.flags = syn})});
     bridge->receive(Side::inside, {tcp_frame(path, Side::inside, {0, 1, syn | ack})});
     bridge->receive(Side::outside, {tcp_frame(path, Side::outside, {1, 1, ack, request})});
@@ -156,6 +156,17 @@ TEST_F(FullTables, DelayThatCannotBeHeldIsRefusedAndTheHeldOnesStillLeave) {
   wait(5min);
   EXPECT_EQ(stats().held_frames.get(), 0);
   EXPECT_GE(bridge->sent(Side::inside).size() + strays.size(), delayed);
+}
+
+TEST_F(FullTables, OneClientGetsOnlyHalfOfTheHeldFrames) {
+  start("", queue_);
+  for (uint16_t port = 1; port <= 3000; ++port) {
+    crosses({.client = "10.9.9.9", .client_port = port}, with_key("/q", port / 50));
+  }
+  EXPECT_EQ(stats().held_frames.get(), held_frames / 2);
+  const uint64_t delayed = requests().delayed;
+  crosses(1, with_key("/q", 1));
+  EXPECT_EQ(requests().delayed, delayed + 1);
 }
 
 TEST_F(FullTables, ExactCallThatCannotBeHeldFollowsOnFailure) {

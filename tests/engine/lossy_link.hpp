@@ -89,6 +89,8 @@ class LossyLink {
     } while (happens());
   }
 
+  [[nodiscard]] bool empty() const { return in_flight_.empty(); }
+
   std::vector<Bytes> tick() {
     std::vector<Bytes> arrived;
     while (!in_flight_.empty() && in_flight_.begin()->first <= tick_) {

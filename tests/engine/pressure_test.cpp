@@ -8,11 +8,16 @@ constexpr uint32_t table_size = 128;
 /// An honest client and a limited one, which must fare the same whatever else goes on.
 class Pressure : public Wire {
  protected:
+  static Bytes settings(const Bytes& more, const Bytes& tables = "") {
+    return "tables: {connections: 128, keys: 256" + tables + "}\n" + more +
+           "rules: [{name: r, match: {path: /}, key: 'header:K', missing_key: skip, limit: 1/h},"
+           "{name: q, match: {path: /q}, algorithm: leaky_bucket, limit: 1/s, queue: 20, "
+           "max_delay: "
+           "1min}]";
+  }
+
   void start(const Bytes& more = "", const Bytes& tables = "") {
-    load("tables: {connections: 128, keys: 256" + tables + "}\n" + more +
-         "rules: [{name: r, match: {path: /}, key: 'header:K', missing_key: skip, limit: 1/h},"
-         "{name: q, match: {path: /q}, algorithm: leaky_bucket, limit: 1/s, queue: 20, max_delay: "
-         "1min}]");
+    load(settings(more, tables));
     connect().exchange(limited_);
   }
 
@@ -76,10 +81,14 @@ TEST_F(Pressure, HalfOpenEntriesLastTenSeconds) {
 
 TEST_F(Pressure, EvictedConnectionIsPickedUpAgainAndAShiftedOneIsKept) {
   start("response: {keep_alive: true}\n");
-  Talk& plain = connect();
   Talk& shifted = connect();
+  reload(settings(""));
+  Talk& plain = connect();
+  plain.dial.unseen = true;
+  reload(settings("response: {keep_alive: true}\n"));
   EXPECT_EQ(shifted.exchange(get("/", "K: limited\r\n")), 429);
   shifted.send();
+  reload(settings(""));
   wait(5s);
   press(table_size, [&](uint32_t n) { open_and_send(stranger(n), ""); });
   EXPECT_GT(count(Event::evicted_idle), 8 * table_size);
@@ -145,7 +154,7 @@ TEST_F(Pressure, UnfinishedHeadIsResetAfterAMinute) {
   EXPECT_EQ(count(Event::head_timed_out), 1);
 }
 
-TEST_F(Pressure, OldestUnfinishedHeadIsResetAndNeverPassesUnread) {
+TEST_F(Pressure, OldestOrLargestUnfinishedHeadIsResetAndNeverPassesUnread) {
   struct Case {
     bool one_client;
     size_t head_bytes;
@@ -164,7 +173,8 @@ TEST_F(Pressure, OldestUnfinishedHeadIsResetAndNeverPassesUnread) {
           test.one_client ? Path{.client_port = static_cast<uint16_t>(n + 1)} : stranger(n);
       open_and_send(path, "GET /" + Bytes(test.head_bytes, 'x'));
     });
-    EXPECT_TRUE(oldest.server.got_reset && oldest.client.got_reset);
+    // When it is bytes that run out, the largest heads go.
+    EXPECT_EQ(oldest.server.got_reset && oldest.client.got_reset, test.head_bytes < 100);
     EXPECT_GE(count(test.event), 8 * test.room);
   }
 }
@@ -188,7 +198,7 @@ TEST_F(Pressure, SegmentsPastHolesCannotCrowdOutDelayedRequests) {
     }
     bridge->receive(Side::outside, burst);
   }
-  EXPECT_LE(bridge->buffers_out, engine::Engine::max_kept_frames / 2);
+  EXPECT_LE(bridge->buffers_out, engine::Engine::kept_frames(table_size) / 2);
   EXPECT_GT(count(Event::hold_full), 0);
   connect().send(get("/q"));
   connect().send(get("/q"));

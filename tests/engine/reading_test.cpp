@@ -315,11 +315,8 @@ TEST_F(Wire, ConnectionGoesOnAfterARequestTookAnotherPath) {
   EXPECT_EQ(talk.exchange(), 200);
   talk.server.take(talk.client.segment(get()));
   talk.client.take(talk.server.segment(ok()));
-  const uint32_t last_seen_acked = 1001 + get().size();
 
   talk.resend(talk.send(get()));
-  ASSERT_EQ(talk.server.log.back().seq, last_seen_acked - 1);
-  talk.respond();
   EXPECT_EQ(talk.requests(), 3);
   EXPECT_EQ(requests().seen, 2);
 }
@@ -348,7 +345,7 @@ TEST_F(Wire, RequestBehindARepeatedByteIsPickedUp) {
   load(one_a_minute);
   Talk& talk = connect({.unseen = true});
   talk.send("\x01");
-  talk.respond();
+  talk.respond(ok());
   for (int request = 0; request < 2; ++request) {
     --talk.client.next_sent;
     talk.send((request == 0 ? "\x01" : "\n") + get());

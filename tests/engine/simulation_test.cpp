@@ -78,6 +78,7 @@ class Simulation : public Wire {
                     "{{name: 'yes', match: {{path: /yes}}, limit: {}}}]",
                     scene.keep_alive, scene.on_allowed,
                     scene.leaky ? "20/s, algorithm: leaky_bucket" : "1000/day"));
+    bridge->tailroom = pick(2) * 300;
     connect().exchange(get("/no"));
     const auto near_wrap = [&] {
       return static_cast<uint32_t>(pick(2) == 0 ? random_() : -pick(9000));
@@ -139,6 +140,7 @@ class Simulation : public Wire {
 
   void carry(LossyLink& in, Side from, LossyLink& out, Sender& receiver, LossyLink& back) {
     bridge->receive(from, in.tick());
+    EXPECT_EQ(bridge->engine.broken_invariant(), "");
     for (const Bytes& frame : std::exchange(bridge->sent(net::opposite(from)), {})) out.put(frame);
     for (const Bytes& frame : out.tick()) {
       const std::optional<Segment> segment = read_frame(path_, from, frame);
@@ -194,6 +196,7 @@ class Simulation : public Wire {
 
   void expect_outcome(const Scene& scene, size_t answered, const Bytes& for_server) {
     EXPECT_EQ(answered, script_.size());
+    EXPECT_EQ(client_.acks_of_unsent + server_.acks_of_unsent, 0);
     EXPECT_EQ(server_.received.substr(0, for_server.size()), for_server);
     EXPECT_LT(server_.received.size() - for_server.size(),
               scene.keep_alive ? 1 : script_.back().head.size());

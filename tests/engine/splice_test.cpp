@@ -120,13 +120,13 @@ TEST_F(Wire, IcmpErrorQuotesTheSegmentAsItsSenderNumberedIt) {
   }
 }
 
-TEST_F(Wire, NothingIsShiftedOnceSplicingHasEnded) {
+TEST_F(Wire, NothingIsChangedOnceSplicingHasEnded) {
   load("response: {on_allowed: true, keep_alive: true}\n" + per_key);
   Talk& shifted = connect();
   shifted.exchange();
+  bridge->engine.end_splicing(bridge->now);
   Talk& plain = connect();
   plain.send(get());
-  bridge->engine.end_splicing(bridge->now);
   plain.respond(ok());
   EXPECT_TRUE(shifted.client.got_reset && shifted.server.got_reset);
   EXPECT_EQ(plain.client.received, ok());
@@ -193,22 +193,24 @@ TEST_F(Wire, SackBlocksAreTranslatedAndNeverClaimAMissingInsertion) {
   Talk& talk = connect();
   talk.send(get());
   const uint32_t start = talk.server.next_sent;
+  const uint32_t offset = talk.client.next_wanted - start;
   losing_toward = Side::outside;
   talk.respond(ok(Bytes(1200, 'x')).substr(0, 600));
   losing_toward.reset();
   talk.respond(Bytes(600, 'x'));
   Segment report = talk.client.segment();
   report.sack = talk.client.islands();
-  const uint32_t insertion = start + ok(Bytes(1200, 'x')).find("\r\n\r\n") + 2;
+  const uint32_t insertion = start + offset + ok(Bytes(1200, 'x')).find("\r\n\r\n") + 2;
   report.sack.emplace_back(insertion + 1, insertion + 9);
   talk.resend(report);
   EXPECT_EQ(talk.server.log.back().sack, (std::vector{std::pair{start + 600, start + 1200}}));
   EXPECT_EQ(talk.server.log.back().ack, start);
 }
 
-TEST_F(Wire, CleanStopResetsShiftedConnectionsOnly) {
-  load(keeping + Bytes(two_a_minute));
+TEST_F(Wire, CleanStopResetsOnlyConnectionsThatMayBeChanged) {
+  load(two_a_minute);
   Talk& plain = connect();
+  reload(keeping + Bytes(two_a_minute));
   Talk& shifted = connect();
   plain.exchange();
   shifted.exchange();

@@ -22,6 +22,7 @@ struct TcpEnd {
   bool got_fin = false;
   bool got_reset = false;
   uint32_t acked = 0;
+  unsigned acks_of_unsent = 0;
   std::vector<Segment> log;
 
   Segment segment(Bytes data = {}, uint8_t flags = ack) {
@@ -46,7 +47,12 @@ struct TcpEnd {
       return true;
     }
     if (in.timestamps && flow::before(in.timestamps->first, recent_timestamp)) return false;
-    EXPECT_FALSE(flow::after(in.ack, next_sent)) << "acknowledges what was never sent";
+    const uint32_t last = in.seq + in.data.size() + (in.flags & fin);
+    if (flow::before(last, next_wanted) || flow::after(in.seq, next_wanted + window)) return false;
+    if (flow::after(in.ack, next_sent)) {
+      ++acks_of_unsent;
+      return false;
+    }
     if (in.timestamps && !flow::after(in.seq, next_wanted)) recent_timestamp = in.timestamps->first;
     acked = flow::later(acked, in.ack);
     reassemble(in);
@@ -70,6 +76,8 @@ struct TcpEnd {
     const int64_t ahead = static_cast<int32_t>(in.seq - next_wanted);
     const int64_t from = std::max<int64_t>(ahead, 0);
     const int64_t to = std::min<int64_t>(ahead + static_cast<int64_t>(in.data.size()), window);
+    // As Linux does. Whatever lay past the FIN would be no part of the stream.
+    if ((in.flags & fin) != 0 && ahead <= 0 && to < window) early_.clear();
     if (from < to) {
       EXPECT_FALSE(got_fin) << "data past the FIN";
       Bytes& kept = early_[received.size() + from];

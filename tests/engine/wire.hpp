@@ -58,6 +58,8 @@ struct Talk {
     return resend(client.segment(data, flags));
   }
   Segment resend(Segment segment);
+  /// Where the bridge did not see the handshake, repeats it twice if nothing comes of it.
+  void send_patiently(const Bytes& data);
   Segment respond(const Bytes& data = {}, uint8_t flags = ack) {
     return respond_again(server.segment(data, flags));
   }
@@ -66,7 +68,7 @@ struct Talk {
   /// A request, and the server's response if all of it arrives. Returns the status.
   int exchange(const Bytes& request = get(), const Bytes& response = ok()) {
     const size_t had = client.received.size();
-    send(request);
+    send_patiently(request);
     if (server.received.ends_with(request) && server.received.size() > answered_) respond(response);
     answered_ = server.received.size();
     return client.received.size() < had + 12 ? 0 : std::stoi(client.received.substr(had + 9, 3));
@@ -81,7 +83,13 @@ class Wire : public testing::Test {
  public:
   void load(std::string_view yaml, bool watch_only = false) {
     talks_.clear();
+    knows_direct_return_ = false;
     bridge = std::make_unique<Bridge>(yaml, watch_only);
+  }
+
+  void reload(std::string_view yaml) {
+    bridge->policy.reload(Bridge::with_small_tables(yaml));
+    wait(1ms);
   }
 
   /// A connection that has sent nothing yet.
@@ -96,6 +104,7 @@ class Wire : public testing::Test {
   }
 
   Talk& connect(const Dial& dial = {}) {
+    if (dial.one_way) learn_direct_return(dial.path);
     Talk& talk = prepare(dial);
     Segment opening = talk.client.segment({}, syn);
     opening.options = be16(0x0204) + be16(dial.mss);
@@ -109,6 +118,16 @@ class Wire : public testing::Test {
     talk.respond({}, syn | ack);
     talk.send();
     return talk;
+  }
+
+  /// Lets the bridge find out, on a connection of nobody's, that this server does not answer by it.
+  void learn_direct_return(Path path) {
+    if (std::exchange(knows_direct_return_, true)) return;
+    path.client_port = 1;
+    bridge->receive(Side::outside, {tcp_frame(path, Side::outside, {.flags = syn}),
+                                    tcp_frame(path, Side::outside, {1, 1, ack, "\r\n"})});
+    bridge->wait(1s);
+    bridge->sent(Side::inside).clear();
   }
 
   void inject(Side from, const Bytes& frame) {
@@ -129,6 +148,7 @@ class Wire : public testing::Test {
         if (!hand_over(to, frame)) strays.push_back(frame);
       }
     }
+    for (Talk* talk : std::exchange(challenged_, {})) talk->respond();
   }
 
   [[nodiscard]] auto requests() const { return bridge->policy.stats().requests; }
@@ -144,6 +164,8 @@ class Wire : public testing::Test {
  protected:
   void TearDown() override {
     if (!bridge) return;
+    EXPECT_EQ(bridge->engine.broken_invariant(), "");
+    for (const Talk& talk : talks_) EXPECT_EQ(talk.client.acks_of_unsent, 0);
     bridge->engine.stop(bridge->now);
     EXPECT_EQ(bridge->buffers_out, 0) << "buffers leaked";
   }
@@ -153,7 +175,10 @@ class Wire : public testing::Test {
     for (Talk& talk : talks_) {
       if (frame.find(talk.dial.path.ports(net::opposite(to))) > 100) continue;
       if (const auto segment = read_frame(talk.dial.path, net::opposite(to), frame)) {
-        (to == Side::inside ? talk.server : talk.client).take(*segment);
+        TcpEnd& end = to == Side::inside ? talk.server : talk.client;
+        if (!end.take(*segment) && to == Side::inside && segment->flags == ack && !end.got_reset) {
+          challenged_.push_back(&talk);
+        }
         return true;
       }
     }
@@ -161,7 +186,9 @@ class Wire : public testing::Test {
   }
 
   std::list<Talk> talks_;
+  std::vector<Talk*> challenged_;  // Their servers must acknowledge an unacceptable segment.
   uint16_t dialled_ = 0;
+  bool knows_direct_return_ = false;
 };
 
 inline Segment Talk::resend(Segment segment) {
@@ -169,6 +196,17 @@ inline Segment Talk::resend(Segment segment) {
   segment.ack = client.next_wanted;
   wire.inject(Side::outside, tcp_frame(dial.path, Side::outside, segment));
   return segment;
+}
+
+inline void Talk::send_patiently(const Bytes& data) {
+  const size_t had = client.received.size();
+  const Segment sent = send(data);
+  for (int tries = 0; tries < 2 && dial.unseen && server.next_wanted != client.next_sent &&
+                      client.received.size() == had && !client.got_reset;
+       ++tries) {
+    wire.wait(600ms);
+    resend(sent);
+  }
 }
 
 inline Segment Talk::respond_again(Segment segment) {

@@ -5,7 +5,7 @@
 
 #include "headgate/flow/connection_table.hpp"
 #include "headgate/flow/deadlines.hpp"
-#include "headgate/flow/journal.hpp"
+#include "headgate/flow/retransmit_store.hpp"
 #include "headgate/flow/splice.hpp"
 
 namespace headgate::flow {
@@ -23,9 +23,9 @@ TEST(ConnectionTable, AgreesWithAMapEvenWhenIdsCrowdItsEnd) {
       table.erase(*found);
       model.erase(id);
     } else if (!table.full()) {
-      model[id] = &table.insert(id, Standing::established);
+      model[id] = &table.insert(id, Retention::established);
     }
-    ASSERT_EQ(table.size(Standing::established), model.size());
+    ASSERT_EQ(table.size(Retention::established), model.size());
   }
 }
 
@@ -41,22 +41,22 @@ TEST(Deadlines, FirstIsAlwaysTheEarliest) {
   }
 }
 
-TEST(Journals, KeepStretchesAcrossBlocksGapsAndTheWrap) {
-  Journals journals(8);
-  Index journal = none;
+TEST(RetransmitStore, KeepStretchesAcrossBlocksGapsAndTheWrap) {
+  RetransmitStore journals(8);
+  Index chain = none;
   const uint32_t start = 0xffff'ff00;
-  journals.append(journal, 1, start, std::string(500, 'a'));
-  journals.append(journal, 1, start + 500, "b");
-  journals.append(journal, 1, start + 503, "c");
-  EXPECT_TRUE(journals.agrees(journal, start + 499, "ab??c?"));
-  EXPECT_FALSE(journals.agrees(journal, start - 2, "??b"));
+  journals.append(chain, 1, start, std::string(500, 'a'));
+  journals.append(chain, 1, start + 500, "b");
+  journals.append(chain, 1, start + 503, "c");
+  EXPECT_TRUE(journals.agrees(chain, start + 499, "ab??c?"));
+  EXPECT_FALSE(journals.agrees(chain, start - 2, "??b"));
 
-  journals.release_before(journal, start + 490);
+  journals.release_before(chain, start + 490);
   std::string out(7, '.');
-  journals.copy(journal, start + 498, 7, out.data());
+  journals.copy(chain, start + 498, 7, out.data());
   EXPECT_EQ(out, "aab..c.");
   EXPECT_EQ(journals.blocks_used(), 2);
-  journals.clear(journal);
+  journals.clear(chain);
   EXPECT_EQ(journals.blocks_used(), 0);
 }
 

@@ -1,6 +1,8 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
+#include <cstdio>
 #include <cstdlib>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -48,10 +50,22 @@ constexpr std::array<std::string_view, 16> phrases{
 struct Ends {
   test::Path path;
   std::array<uint32_t, 2> next{0xffff'ffe0, 100};
+  uint32_t offset = 0;  ///< Of the server's numbers, as the client has them.
 };
 
 void require(bool holds) {
   if (!holds) std::abort();
+}
+
+policy::Policy& policy_for(unsigned mode) {
+  static std::array<std::optional<policy::Policy>, 4> policies;
+  const auto flag = [&](int bit) { return Bytes((mode & bit) != 0 ? "true" : "false"); };
+  if (!policies[mode]) {
+    policies[mode].emplace(config::load_text(Bytes(rules) + "response: {keep_alive: " + flag(1) +
+                                             ", on_allowed: " + flag(2) + "}"),
+                           policy::Policy::Options{});
+  }
+  return *policies[mode];
 }
 
 Bytes next_frame(FuzzedDataProvider& input, Ends& ends, Side from) {
@@ -59,6 +73,7 @@ Bytes next_frame(FuzzedDataProvider& input, Ends& ends, Side from) {
   if (form == 0xff) return input.ConsumeRandomLengthString(200);
   uint32_t& next = ends.next[static_cast<size_t>(from)];
   test::Segment segment{next, ends.next[static_cast<size_t>(net::opposite(from))]};
+  if (from == Side::outside) segment.ack += ends.offset;
   for (int n = form & 3; n > 0; --n) segment.data += input.PickValueInArray(phrases);
   if ((form & 4) != 0) segment.data += input.ConsumeRandomLengthString(1200);
   if ((form & 8) != 0) segment.flags = input.ConsumeIntegral<uint8_t>();
@@ -84,10 +99,11 @@ Bytes next_frame(FuzzedDataProvider& input, Ends& ends, Side from) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
   const auto mode = input.ConsumeIntegral<uint8_t>();
-  const auto flag = [&](int bit) { return Bytes((mode & bit) != 0 ? "true" : "false"); };
-  test::Bridge bridge(
-      Bytes(rules) + "response: {keep_alive: " + flag(1) + ", on_allowed: " + flag(2) + "}",
-      mode >= 224);
+  // The policies last, but every limit is as new when an input starts.
+  static base::Now now = test::Bridge::first_start;
+  now.mono += std::chrono::seconds(2) - now.mono.time_since_epoch() % std::chrono::seconds(1);
+  test::Bridge bridge(policy_for(mode & 3), now, mode >= 224);
+  bridge.tailroom = (mode & 4) != 0 ? 200 : 0;
   std::array<Ends, 4> all{Ends{}, Ends{{.client = "2001:db8::1", .vlans = {1}, .extension = true}},
                           Ends{{.server_port = 81}}, Ends{{.server_port = 443}}};
   std::vector<std::pair<Side, Bytes>> history;
@@ -96,7 +112,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     const auto step = input.ConsumeIntegral<uint8_t>();
     Ends& ends = all[step & 3];
     const Side from = (step & 4) != 0 ? Side::inside : Side::outside;
-    if (step >= 0xf0) {
+    if (step == 0xff && mode < 224) {
+      bridge.restart();
+    } else if (step >= 0xf0) {
       bridge.now.mono += std::chrono::milliseconds(4 << (step & 15));
     } else if (step >= 0xe0) {
       ends.path.client_port += (step >> 2) & 1;
@@ -105,6 +123,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       bridge.receive(Side::inside,
                      {tcp_frame(ends.path, Side::inside,
                                 {ends.next[1] - 1, ends.next[0], test::syn | test::ack})});
+      for (const Bytes& frame : bridge.sent(Side::outside)) {
+        const auto answer = read_frame(ends.path, Side::inside, frame);
+        if (answer && (answer->flags & test::syn) != 0)
+          ends.offset = answer->seq + 1 - ends.next[1];
+      }
     } else if (step >= 0xb8 && step < 0xd8 && !history.empty()) {
       const auto& [side, frame] = history[history.size() - 1 - (step & 7) % history.size()];
       bridge.receive(side, {frame});
@@ -114,8 +137,14 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       const bool is_lost_for_now = step >= 0xa8 && step < 0xb8;
       if (!is_lost_for_now) bridge.receive(from, {history.back().second});
     }
+    if (const std::string_view broken = bridge.engine.broken_invariant(); !broken.empty()) {
+      std::fprintf(stderr, "%s\n", Bytes(broken).c_str());
+      std::abort();
+    }
+    for (const Side side : {Side::inside, Side::outside}) bridge.sent(side).clear();
   }
   bridge.engine.stop(bridge.now);
   require(bridge.buffers_out == 0);
+  now = bridge.now;
   return 0;
 }

@@ -1,6 +1,7 @@
 """What needs the server's responses: quota headers, 429s that keep the connection, and charging
 by status."""
 
+import contextlib
 import random
 import signal
 
@@ -131,11 +132,12 @@ def test_wrk_half_refused_keeps_its_connections(lab, seconds=2, connections=16):
     assert lab.nginx.connections() == connections
 
 
-def test_a_clean_stop_resets_shifted_connections_and_no_others(lab):
-    config = per_key("1/h", {"keep_alive": True})
-    appliance = lab.start(config)
-    with lab.client.converse() as shifted, lab.client.converse() as plain:
+def test_a_clean_stop_resets_changed_connections_and_no_others(lab):
+    appliance = lab.start(per_key("1/h", {}))
+    with lab.client.converse() as plain, contextlib.ExitStack() as later:
         assert plain.get(headers=ALICE).status == 200
+        appliance.reload(per_key("1/h", {"keep_alive": True}))
+        shifted = later.enter_context(lab.client.converse())
         assert shifted.get(headers=ALICE).status == 429
         assert shifted.get(headers=BOB).status == 200
         appliance.stop()

@@ -158,8 +158,9 @@ def test_a_lost_request_is_sent_again_while_the_one_behind_it_is_held(lab):
 
 def test_a_connection_met_in_the_middle_of_an_upload_is_limited_from_its_next_request(
         lab, response):
-    appliance = lab.start(per_hour(2, response=response))
+    appliance = lab.start(per_hour(2))
     with lab.client.converse() as client:
+        appliance.configure(per_hour(2, response=response))
         client.send(head("/files/a", "PUT", {"Content-Length": len(CONTENT)}) + CONTENT[:500_000])
         appliance.kill()
         appliance.start()

@@ -24,8 +24,13 @@ inline Bytes be32(uint32_t value) { return be16(value >> 16) + be16(value); }
 
 inline uint16_t internet_checksum(const Bytes& bytes) {
   uint64_t total = 0;
-  for (size_t i = 0; i < bytes.size(); ++i)
-    total += static_cast<uint8_t>(bytes[i]) << (i % 2 ? 0 : 8);
+  const char* at = bytes.data();
+  size_t left = bytes.size();
+  for (; left >= 8; left -= 8, at += 8) {
+    const uint64_t words = base::load_be64(at);
+    total += (words >> 32) + (words & 0xffff'ffff);
+  }
+  for (size_t i = 0; i < left; ++i) total += static_cast<uint8_t>(at[i]) << (i % 2 ? 0 : 8);
   while (total > 0xffff) total = (total >> 16) + (total & 0xffff);
   return ~total;
 }

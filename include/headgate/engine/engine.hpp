@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <string_view>
+#include <vector>
 
 #include "headgate/base/hash.hpp"
 #include "headgate/base/time.hpp"
@@ -18,8 +21,14 @@ class Engine {
  public:
   /// The size of a burst that it works in stages. A longer one is taken in parts.
   static constexpr size_t burst_size = 32;
+  /// How many frames may wait in an engine that has this many connections.
+  static constexpr uint32_t held_frames(uint32_t connections) {
+    return std::max(connections / 256, 4096U);
+  }
   /// The most buffers that it keeps between calls, held or spare. Pools need this many more.
-  static constexpr size_t max_kept_frames = 4096 + 64;
+  static constexpr size_t kept_frames(uint32_t connections) {
+    return held_frames(connections) + 64;
+  }
 
   struct Options {
     uint32_t connections = 0;  ///< This worker's share of `tables.connections`.
@@ -40,15 +49,24 @@ class Engine {
   void advance(base::Now now);
   [[nodiscard]] base::Instant next_deadline() const;
 
-  /// Before any frame may go round this engine: resets the shifted connections, whose ends would
-  /// then misplace each other's bytes, and shifts no more.
+  /// Ahead of a stop that saves nothing: resets the changed connections, which would hang without
+  /// this engine, and changes no more.
   void end_splicing(base::Now now);
 
   /// For a clean stop: lets held requests go, resets the connections that cannot go on without
   /// this engine, and gives back every buffer. When watching, it first reads what lies past gaps.
   void stop(base::Now now);
 
+  /// In place of stop(): resets nothing, and returns the connections as versioned bytes.
+  [[nodiscard]] std::vector<uint8_t> stop_and_save(base::Now now);
+  /// Before the first frame: takes up as many saved connections as fit, and returns how many. Does
+  /// not use the Io. Throws base::BadInput, and keeps none, if the bytes are damaged or are from
+  /// another version or hash secret. No bytes may be restored twice: stale ones corrupt streams.
+  size_t restore(std::span<const uint8_t> saved, base::Now now);
+
   [[nodiscard]] const Stats& stats() const;
+  /// For tests, between calls: a rule that some connection's state breaks, or nothing.
+  [[nodiscard]] std::string_view broken_invariant() const;
 
  private:
   class Pipeline;

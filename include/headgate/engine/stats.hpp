@@ -24,12 +24,22 @@ enum class Drop : uint8_t {
   duplicate_of_held,
   table_full,
   no_buffer,
+  unknown_connection,  ///< Its server does not have the connection.
   count_,
 };
 
 /// Why traffic on an inspected port went unread. Counted once for a connection. `table_full` is
 /// for a busy connection that had to be evicted, and goes unread until it is picked up again.
-enum class Uninspected : uint8_t { tunnel, h2c, midstream, table_full, not_tls, count_ };
+/// `encapsulated` counts frames, whose ports are not known.
+enum class Uninspected : uint8_t {
+  tunnel,
+  h2c,
+  midstream,
+  table_full,
+  not_tls,
+  encapsulated,
+  count_
+};
 
 /// Why a refusal closed its connection although `response.keep_alive` is on.
 enum class Unsafe : uint8_t {
@@ -56,6 +66,9 @@ enum class Event : uint8_t {
   quota_headers_skipped,
   responses_lost,  ///< The place in a connection's responses was lost.
   hold_full,
+  server_probed,        ///< It was asked whether it has a connection that we did not see open.
+  changed_stream_lost,  ///< Such a connection had been changed by another process, and was reset.
+  uncounted_reset,      ///< A connection was reset before a third request could pass uncounted.
   count_,
 };
 

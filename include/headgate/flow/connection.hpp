@@ -2,39 +2,83 @@
 
 #include <cstdint>
 
-#include "headgate/flow/pool.hpp"
+#include "headgate/flow/record_pool.hpp"
 #include "headgate/http/body.hpp"
 
 namespace headgate::flow {
 
-/// What is being done with the client's bytes.
-enum class Phase : uint8_t {
-  http,          ///< They are read as requests.
-  proxy_header,  ///< A PROXY header comes first.
-  hello,         ///< A ClientHello comes first.
-  searching,     ///< Our place in them is unknown. They pass until one begins a request.
-  opaque,        ///< They pass unread.
-  admitting,     ///< The connection's first packet is held for a decision.
-  refusing,      ///< They stop here, while the responses before a refusal run out.
-  // From here on the backend's end is gone.
-  replied,  ///< They are acknowledged and discarded.
+/// What the client's next bytes are.
+enum class Protocol : uint8_t { http, proxy_header, hello, opaque, udp };
+
+/// How sure we are of where the client's requests begin.
+enum class Place : uint8_t {
+  known,      ///< Every byte since the handshake has been read.
+  lost,       ///< Bytes went by unread.
+  guessed,    ///< Since then, some have looked like the start of a request.
+  recovered,  ///< And the server has answered it.
+};
+
+/// Whether the client's address is really the sender's.
+enum class Source : uint8_t {
+  proven,     ///< Each end has acknowledged the other.
+  believed,   ///< The server's segments take another way, so there is no telling.
+  unchecked,  ///< Nothing is charged or sent to it yet.
+};
+
+enum class Responses : uint8_t {
+  followed,
+  lost,              ///< They cross, but we do not know where one begins.
+  unseen,            ///< They take another way, as with direct server return.
+  unseen_pipelined,  ///< And the client has sent requests without waiting for them.
+};
+
+/// How the engine ends a connection.
+enum class Refusal : uint8_t {
+  none,
+  // The client's bytes stop here, while the responses to its earlier requests run out.
+  will_reply,
+  will_drop,
+  will_reset,
+  aborting,  ///< Both ends are reset as soon as the frame in hand is dealt with.
+  // The backend has been reset.
+  replied,
   dropped,
   reset,
 };
 
-/// Which of the table's lists a connection is on, in the order in which they are evicted.
-enum class Standing : uint8_t {
+/// The copies of the client's unacknowledged bytes, against which a retransmission is checked.
+enum class Copies : uint8_t { kept, awaiting_room, lost };
+
+/// Which of the table's lists a connection is on, for eviction.
+enum class Retention : uint8_t {
   half_open,
   closed,
-  unproven,  ///< Nothing shows that the server knows it: one-way traffic, a pick-up, or UDP.
+  unproven,  ///< Its source is not proven.
+  dormant,   ///< Silent for long, but kept while there is room.
   established,
-  pinned,  ///< It could not be picked up again.
+  pinned,  ///< It could not go on if it were forgotten.
 };
-constexpr size_t standings = 5;
+constexpr size_t retentions = 6;
+
+/// A kind of record that only some connections have. See Attached.
+enum Attachment : uint8_t {
+  endpoints = 1,
+  open_ticket = 2,
+  unfinished_head = 4,
+  pick_up = 8,
+  probe = 16,
+  pending_responses = 32,
+  edits = 64,
+  held_frames = 128,
+};
 
 /// One cache line. The client's stream is numbered as the client numbers it, and the server's as
 /// the server does, whatever is spliced between them.
-struct alignas(64) Connection {
+class alignas(64) Connection {
+ public:
+  static constexpr unsigned max_head_depth = 8;
+  static constexpr unsigned max_awaited = 255;
+
   uint64_t id;  ///< The keyed hash of its addresses, ports and tags. Zero in a free entry.
   http::Body request_body;
   http::Body response_body;
@@ -42,55 +86,109 @@ struct alignas(64) Connection {
   uint32_t client_read;   ///< The first byte not yet read and let through.
   uint32_t client_acked;  ///< How far the server has acknowledged.
   union {
-    uint32_t server_read;    ///< How far its responses have been followed.
-    uint32_t refused_at_ms;  ///< Once the backend's end is gone.
+    uint32_t server_read;  ///< How far its responses have been followed.
+    uint32_t since_ms;     ///< In a refusal: since when it has been silent, or reset.
   };
   uint32_t server_sent;  ///< Past its last byte; by the client's word while it is unseen.
-
   uint32_t server_timestamp;
   uint32_t seen_at_ms;
-  Index journal;  ///< Client bytes that were read and may yet be retransmitted.
-  Index anchor;   ///< State that few connections need.
+  uint32_t offset;  ///< Added to the server's numbers. Zero if the streams may not be changed.
+  Index copied;     ///< Client bytes that were read and may yet be retransmitted.
 
-  Phase phase;
   uint8_t awaited;       ///< Requests let through whose responses have not ended.
   uint8_t awaited_head;  ///< Bit n: the n-th of them is a HEAD.
   uint8_t mss_eighths;
   uint8_t client_scale : 4;
   uint8_t server_scale : 4;
-  Standing standing;
+  uint8_t attached;
 
-  bool udp : 1;
-  bool proven : 1;       ///< Both ends have acknowledged it, so its source is not forged.
-  bool server_seen : 1;  ///< False throughout with direct server return.
-  bool picked_up : 1;    ///< Our place in the requests is a guess, until a response confirms it.
-  bool responses_lost : 1;
-  bool shifted : 1;
-  bool swallowing : 1;    ///< The body being skipped is a refused request's.
-  bool journal_lost : 1;  ///< It was evicted with bytes still unacknowledged.
-  bool waits_for_journal : 1;
   bool client_fin : 1;
   bool server_fin : 1;
-  bool server_spoke : 1;  ///< Since the client last sent data to a connection that is refusing.
+  bool server_spoke : 1;  ///< It has sent data; in a refusal, since the client's last segment.
   bool counted_unread : 1;
-  bool refusal_drops : 1;
-  bool refusal_resets : 1;
-  bool pipelines_unseen : 1;  ///< It has pipelined requests, and their responses take another way.
+  bool restored : 1;  ///< From another process, and no segment has yet shown what passed since.
 
-  static constexpr unsigned max_head_depth = 8;
-  static constexpr unsigned max_awaited = 255;
+  [[nodiscard]] Retention retention() const { return retention_; }
+  [[nodiscard]] Protocol protocol() const { return protocol_; }
+  [[nodiscard]] Place place() const { return place_; }
+  [[nodiscard]] Source source() const { return source_; }
+  [[nodiscard]] Responses responses() const { return responses_; }
+  [[nodiscard]] Refusal refusal() const { return refusal_; }
+  [[nodiscard]] Copies copies() const { return copies_; }
 
-  /// Both directions are read as HTTP from a known place, and nothing is held or spliced.
+  [[nodiscard]] bool has(Attachment kind) const { return (attached & kind) != 0; }
+  [[nodiscard]] bool has_only(unsigned kinds) const { return (attached & ~kinds) == 0; }
+  /// Both directions have been read as HTTP from the start, and still are.
   [[nodiscard]] bool is_ordinary() const {
-    return phase == Phase::http && anchor == none && server_seen && !picked_up && !responses_lost &&
-           !journal_lost;
+    return protocol_ == Protocol::http && place_ == Place::known && source_ == Source::proven &&
+           responses_ == Responses::followed && refusal_ == Refusal::none &&
+           copies_ == Copies::kept;
   }
-  [[nodiscard]] bool backend_gone() const { return phase >= Phase::replied; }
+  [[nodiscard]] bool is_read() const {
+    return protocol_ != Protocol::opaque && protocol_ != Protocol::udp;
+  }
+  [[nodiscard]] bool server_seen() const {
+    return responses_ == Responses::followed || responses_ == Responses::lost;
+  }
   [[nodiscard]] bool follows_responses() const {
-    return server_seen && !responses_lost && !server_fin;
+    return responses_ == Responses::followed && !server_fin;
   }
-  /// The server's window is never wider than this.
-  [[nodiscard]] uint32_t max_server_window() const { return 0xffffU << server_scale; }
+  [[nodiscard]] bool is_refusing() const {
+    return refusal_ == Refusal::will_reply || refusal_ == Refusal::will_drop ||
+           refusal_ == Refusal::will_reset;
+  }
+  [[nodiscard]] bool backend_gone() const { return refusal_ != Refusal::none && !is_refusing(); }
+
+  // Every change of state.
+  void open(Protocol protocol, Place place) {
+    protocol_ = protocol;
+    place_ = place;
+    source_ = Source::unchecked;
+    responses_ = Responses::unseen;
+  }
+  void read_as(Protocol protocol) {
+    protocol_ = protocol;
+    if (is_read()) return;
+    request_body = {};
+    lose_responses();
+  }
+
+  void lose_place() {
+    place_ = Place::lost;
+    request_body = {};
+  }
+  void guess_place() { place_ = Place::guessed; }
+  void confirm_place() { place_ = place_ == Place::guessed ? Place::recovered : place_; }
+
+  void prove_source() { source_ = Source::proven; }
+  void believe_source() { source_ = Source::believed; }
+
+  void meet_server() { responses_ = Responses::lost; }
+  /// The server's next byte begins a response.
+  void follow_responses() {
+    responses_ = Responses::followed;
+    server_read = server_sent;
+    response_body = {};
+  }
+  void lose_responses() {
+    if (server_seen()) responses_ = Responses::lost;
+    awaited = awaited_head = 0;
+  }
+  void note_pipelining() { responses_ = server_seen() ? responses_ : Responses::unseen_pipelined; }
+
+  void refuse(Refusal how) { refusal_ = how; }
+  void set_copies(Copies copies) { copies_ = copies; }
+
+ private:
+  friend class ConnectionTable;
+
+  Retention retention_ : 3;
+  Protocol protocol_ : 3;
+  Refusal refusal_ : 3;
+  Place place_ : 2;
+  Source source_ : 2;
+  Responses responses_ : 2;
+  Copies copies_ : 2;
 };
 static_assert(sizeof(Connection) == 64);
 

@@ -9,7 +9,7 @@
 #include <cstdint>
 
 #include "headgate/base/hash.hpp"
-#include "headgate/flow/pool.hpp"
+#include "headgate/flow/record_pool.hpp"
 
 namespace headgate::flow {
 

@@ -6,12 +6,12 @@
 #include "headgate/flow/connection.hpp"
 #include "headgate/flow/connection_index.hpp"
 #include "headgate/flow/list.hpp"
-#include "headgate/flow/pool.hpp"
+#include "headgate/flow/record_pool.hpp"
 
 namespace headgate::flow {
 
-/// One worker's connections: entries that never move, an index by id, and a list for each Standing.
-/// An entry costs 92 bytes.
+/// One worker's connections: entries that never move, an index by id, and a list for each
+/// Retention. An entry costs 92 bytes.
 ///
 /// A connection is known by its 64-bit id alone. With a million entries, one new connection in
 /// 2 × 10^13 is mistaken for another.
@@ -36,50 +36,58 @@ class ConnectionTable {
   }
 
   /// A blank entry. The id must be absent and not zero, and the table not full.
-  Connection& insert(uint64_t id, Standing standing) {
+  Connection& insert(uint64_t id, Retention retention) {
     const Index index = entries_.take();
     index_.insert(id, index);
-    list(standing).push_back(links_.data(), index);
+    list(retention).push_back(links_.data(), index);
     Connection& connection = entries_[index];
     connection = {};
     connection.id = id;
-    connection.standing = standing;
+    connection.retention_ = retention;
+    return connection;
+  }
+
+  /// The same for a saved one, without the records that it had.
+  Connection& insert(const Connection& saved) {
+    Connection& connection = insert(saved.id, saved.retention_) = saved;
+    connection.attached = 0;
+    connection.copied = none;
     return connection;
   }
 
   void erase(Connection& connection);
 
   /// Puts it at the back of a list, which may be its own.
-  void move(Connection& connection, Standing standing) {
+  void move(Connection& connection, Retention retention) {
     const Index index = index_of(connection);
-    list(connection.standing).remove(links_.data(), index);
-    list(standing).push_back(links_.data(), index);
-    connection.standing = standing;
+    list(connection.retention_).remove(links_.data(), index);
+    list(retention).push_back(links_.data(), index);
+    connection.retention_ = retention;
   }
 
-  Connection* oldest(Standing standing) {
-    const Index front = list(standing).front;
+  Connection* oldest(Retention retention) {
+    const Index front = list(retention).front;
     return front == none ? nullptr : &entries_[front];
   }
   /// Ahead of erasing that many from the front of a list.
-  void prefetch_oldest(Standing standing, uint32_t count) const;
+  void prefetch_oldest(Retention retention, uint32_t count) const;
 
   Connection& operator[](Index index) { return entries_[index]; }
   [[nodiscard]] Index index_of(const Connection& entry) const { return entries_.index_of(entry); }
   [[nodiscard]] Index high_water() const { return entries_.high_water(); }
-  [[nodiscard]] bool full() const { return entries_.available() == 0; }
+  [[nodiscard]] uint32_t capacity() const { return entries_.capacity(); }
   [[nodiscard]] uint32_t size() const { return entries_.used(); }
-  [[nodiscard]] uint32_t size(Standing standing) const {
-    return lists_[static_cast<size_t>(standing)].size;
+  [[nodiscard]] uint32_t size(Retention retention) const {
+    return lists_[static_cast<size_t>(retention)].size;
   }
 
  private:
-  List& list(Standing standing) { return lists_[static_cast<size_t>(standing)]; }
+  List& list(Retention retention) { return lists_[static_cast<size_t>(retention)]; }
 
-  Pool<Connection> entries_;
+  RecordPool<Connection> entries_;
   ConnectionIndex index_;
-  base::TableMemory<Link> links_;
-  std::array<List, standings> lists_;
+  base::TableMemory<Neighbours> links_;
+  std::array<List, retentions> lists_;
 };
 
 }  // namespace headgate::flow

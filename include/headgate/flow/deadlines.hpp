@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "headgate/base/time.hpp"
-#include "headgate/flow/pool.hpp"
+#include "headgate/flow/record_pool.hpp"
 
 namespace headgate::flow {
 
@@ -16,6 +16,10 @@ class Deadlines {
 
   /// base::never takes the deadline away.
   void set(Index record, base::Instant when);
+  /// Only ever makes it sooner.
+  void advance(Index record, base::Instant when) {
+    if (places_[record] == 0 || when < heap_[places_[record]].when) set(record, when);
+  }
 
   [[nodiscard]] base::Instant first() const { return size_ == 0 ? base::never : heap_[1].when; }
   [[nodiscard]] Index first_record() const { return heap_[1].record; }

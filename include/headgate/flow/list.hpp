@@ -2,11 +2,11 @@
 
 #include <cstdint>
 
-#include "headgate/flow/pool.hpp"
+#include "headgate/flow/record_pool.hpp"
 
 namespace headgate::flow {
 
-struct Link {
+struct Neighbours {
   Index previous;
   Index next;
 };
@@ -17,14 +17,14 @@ struct List {
   Index back = none;
   uint32_t size = 0;
 
-  void push_back(Link* links, Index index) {
+  void push_back(Neighbours* links, Index index) {
     links[index] = {back, none};
     (back == none ? front : links[back].next) = index;
     back = index;
     ++size;
   }
 
-  void remove(Link* links, Index index) {
+  void remove(Neighbours* links, Index index) {
     const auto [previous, next] = links[index];
     (previous == none ? front : links[previous].next) = next;
     (next == none ? back : links[next].previous) = previous;

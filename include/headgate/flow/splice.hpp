@@ -29,13 +29,12 @@ class Edits {
   [[nodiscard]] size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
-  void clear() { size_ = 0; }
   void push_back(Edit edit) { edits_[size_++] = edit; }
   Edit& back() { return edits_[size_ - 1]; }
   void pop_front();
 
  private:
-  uint32_t size_;
+  uint32_t size_ = 0;
   std::array<Edit, capacity> edits_;
 };
 
@@ -77,7 +76,7 @@ void add_cut(Edits& cuts, uint32_t at, uint32_t size);
 
 /// Fold into the shift the edits that an acknowledgment, as the client numbers it, has passed.
 /// A late retransmission is then numbered wrongly, but only within what its receiver already has.
-void settle_insertions(Edits& insertions, Shift& shift, uint32_t ack_from_client);
-void settle_cuts(Edits& cuts, Shift& shift, uint32_t ack_to_client);
+void settle_insertions(Edits& insertions, uint32_t& inserted, uint32_t ack_from_client);
+void settle_cuts(Edits& cuts, uint32_t& cut, uint32_t ack_to_client);
 
 }  // namespace headgate::flow

@@ -17,6 +17,13 @@ struct Envelope {
   uint16_t outer_at;
 };
 
+/// False, cheaply, for most UDP datagrams in which find_tunnel() would find nothing. It reads the
+/// destination port and the first two bytes of data.
+inline bool may_be_tunnel(const uint8_t* udp) {
+  const uint16_t port = base::load_be16(udp + 2);
+  return (port >= 4754 && port <= 8472) || (udp[8] & 0xd0) == 0x40 || udp[9] == 4 || udp[9] == 41;
+}
+
 /// The inner packet of a balancer's kind of tunnel, in the same frame.
 std::optional<Packet> unwrap(const Packet& outer, const Tunnel& tunnel);
 

@@ -53,7 +53,6 @@ struct Packet {
   // These two are set for `other_ip` and `udp`, with `transport_at`: zero in a later fragment.
   uint8_t protocol;
   bool is_fragment;
-  bool is_copy;  ///< Set only on a held one: the frame itself has crossed.
 
   [[nodiscard]] uint8_t* ip() const { return frame.data + ip_at; }
   [[nodiscard]] uint8_t* transport() const { return frame.data + transport_at; }

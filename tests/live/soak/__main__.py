@@ -14,7 +14,7 @@ from .traffic import Gate
 from .verdict import Round, Verdict
 
 ROUNDS = 10
-CRASH_ROUND = 4
+CRASH_ROUNDS = {4: False, 8: True}  # Whether it is the appliance that changes streams.
 LONGEST_OUTAGE = 3  # Seconds.
 
 
@@ -23,9 +23,8 @@ def disturb(number, sites, redis, seconds):
     restarted = {}
     end = time.monotonic() + seconds
     outage = min(seconds / 4, LONGEST_OUTAGE)
-    if number == CRASH_ROUND:
-        # Changed streams do not survive a crash, so it is the other appliance that is killed.
-        site, = (site for site in sites if not site.changes_streams)
+    if number in CRASH_ROUNDS:
+        site, = (site for site in sites if site.changes_streams == CRASH_ROUNDS[number])
         site.appliance.kill()
         time.sleep(outage)
         site.appliance.start()

@@ -40,6 +40,7 @@ class Exchange:
     has_quota: bool = False
     in_chunks: bool = False
     began: float = dataclasses.field(default_factory=time.monotonic)
+    connected: float = 0  # When its connection began to open.
 
     @property
     def rule(self):
@@ -112,7 +113,7 @@ class Visitor(threading.Thread):
         self._site, self._habit, self._gate = site, habit, gate
         self._dice = random.Random(seed)
         self._connection = self._stream = None
-        self._turns_left = 0
+        self._turns_left = self._connected = 0
 
     def run(self):
         while True:
@@ -136,7 +137,7 @@ class Visitor(threading.Thread):
                     exchange.error = repr(error)
             self._disconnect()
         for exchange in exchanges:
-            exchange.body = b""
+            exchange.body, exchange.connected = b"", self._connected
         self._site.exchanges += exchanges
 
     def _invent(self):
@@ -167,6 +168,7 @@ class Visitor(threading.Thread):
         return head.encode() + b"\r\n" + body
 
     def _connect(self):
+        self._connected = time.monotonic()
         host, sources = self._dice.choice([(BACKEND, CLIENTS), (BACKEND6, CLIENTS6)])
         self._connection = self._site.lab.client.connect(
             host, 443 if self._habit.tls else 80, self._dice.choice(sources), PATIENCE)

@@ -55,7 +55,7 @@ class Verdict:
         exchanges = [exchange for each in rounds for exchange in each.after.exchanges]
         self._variety(site, rounds, exchanges)
         self._bytes(exchanges)
-        self._answers(rounds, exchanges)
+        self._answers(site, rounds, exchanges)
         self._counts([each for each in rounds if not each.restarted])
         for each in rounds:
             if each.restarted:
@@ -74,9 +74,11 @@ class Verdict:
                    f"{delayed} delayed, {refused} refused; {lost} segments lost before the "
                    "appliance")
         if site.changes_streams:
-            added, kept = (sum(each.counted("events", name) for each in rounds)
+            calm = [each for each in rounds if not each.restarted]
+            added, kept = (sum(each.counted("events", name) for each in calm)
                            for name in ("quota_headers_added", "reply_kept_connection"))
-            seen = sum(exchange.has_quota and exchange.status != 429 for exchange in exchanges)
+            seen = sum(exchange.has_quota and exchange.status != 429
+                       for each in calm for exchange in each.after.exchanges)
             self.check(kept and 0 < added == seen, f"changed streams: {added} responses were given "
                        f"quota headers, clients saw {seen}; {kept} refusals kept their connection")
 
@@ -87,17 +89,20 @@ class Verdict:
         self.check(not corrupt, f"bodies: {len(corrupt)} corrupt in {down:.0f} MB down and "
                    f"{up:.0f} MB up", corrupt)
 
-    def _answers(self, rounds, exchanges):
+    def _answers(self, site, rounds, exchanges):
         # A crash takes with it the replies that were still owed, whose backends are already reset.
+        # And a connection that it had changed is reset, at once and not by a time-out.
         excused = {exchange.number for each in rounds if each.restarted
                    for exchange in each.after.exchanges
-                   if exchange.kind == "limited" and exchange.error}
+                   if exchange.error and (exchange.kind == "limited" or (
+                       site.changes_streams and "Timeout" not in exchange.error
+                       and exchange.connected < each.restarted))}
         wrong = [exchange for exchange in exchanges if exchange.number not in excused and (
             exchange.error or exchange.status not in (
                 (200, 201, 429, None) if exchange.kind == "limited" else (200, 201))
             or exchange.status == 429 and exchange.rule == "open")]
         self.check(not wrong, f"answers: {len(wrong)} broken or wrongly refused, apart from "
-                   f"{len(excused)} of limited clients in the round of a crash", wrong)
+                   f"{len(excused)} that the crash may break", wrong)
 
         logged = collections.Counter(number for each in rounds for number in each.after.served)
         odd = [exchange for exchange in exchanges if not exchange.error

@@ -232,7 +232,7 @@ void find_connection(benchmark::State& state, uint32_t flows) {
   const base::Hasher hasher(1);
   flow::ConnectionTable table(2'000'000);
   for (uint32_t n = 0; n < flows; ++n)
-    table.insert(hasher.words(n, 0), flow::Standing::established);
+    table.insert(hasher.words(n, 0), flow::Retention::established);
   std::array<uint64_t, burst> ids{};
   std::array<flow::Index, burst> guesses{};
   for (uint32_t n = 0; state.KeepRunningBatch(burst);) {

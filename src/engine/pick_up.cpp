@@ -1,0 +1,107 @@
+#include "pick_up.hpp"
+
+namespace headgate::engine {
+namespace {
+
+constexpr unsigned max_uncounted = 2;
+/// How long a server may take over a request before the bytes are presumed to be an upload.
+constexpr auto patience = std::chrono::seconds(1);
+constexpr std::string_view version = "HTTP/1.";
+
+/// Where the request line begins that ends at `end`, if all of it is in `bytes`.
+std::optional<size_t> request_line_start(std::string_view bytes, size_t end) {
+  const size_t version_at = bytes.rfind(version, end);
+  if (version_at == bytes.npos || version_at < 4) return std::nullopt;
+  const size_t space = bytes.find_last_of(" \n", version_at - 2);
+  if (space == bytes.npos || space == 0 || bytes[space] != ' ') return std::nullopt;
+  const size_t start = bytes.find_last_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ", space - 1) + 1;
+  return start < space ? std::optional(start) : std::nullopt;
+}
+
+}  // namespace
+
+/// Counts the request lines that end in `bytes`. Returns the place of the line feed that would make
+/// them too many, or else the size.
+size_t PickUp::search(Record& record, std::string_view bytes, unsigned most_suspects) {
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    if (record.matched == 0 && (at = bytes.find(version[0], at)) == bytes.npos) break;
+    const char byte = bytes[at];
+    if (record.matched < version.size()) {
+      record.matched = byte == version[record.matched] ? record.matched + 1 : byte == version[0];
+    } else if (byte == '\n') {
+      if (record.suspects >= most_suspects) return at;
+      ++record.suspects;
+      record.answered = false;
+      record.matched = 0;
+    } else if (byte != ' ' && byte != '\r' && (byte < '0' || byte > '9')) {
+      record.matched = byte == version[0];
+    }
+  }
+  return bytes.size();
+}
+
+bool PickUp::may_guess(const Connection& c) const {
+  const Record* record = records_.find(c);
+  return record == nullptr || (record->guess == Guess::allowed && record->matched == 0 &&
+                               record->upload != Upload::presumed);
+}
+
+void PickUp::on_wrong_guess(Connection& c, std::string_view passed) {
+  if (!screens(c)) return;
+  Record& record = records_.attach(c);
+  record.guess = Guess::just_failed;
+  search(record, passed, max_uncounted + 1);
+}
+
+size_t PickUp::let_pass(Connection& c, std::string_view bytes) {
+  Record& record = records_.attach(c);
+  const bool is_lost = c.place() == Place::lost && record.guess != Guess::never;
+  if (is_lost && record.suspects == 0) {  // They may be the rest of a request.
+    record.suspects = 1;
+    record.answered = false;
+  }
+  if (record.suspects > max_uncounted) return 0;
+  const size_t end = search(record, bytes, max_uncounted);
+  const auto line = end < bytes.size() ? request_line_start(bytes, end) : std::nullopt;
+  const size_t size = line.value_or(end);
+  if (line) record.matched = 0;
+  if (is_lost && size > 0) record.guess = Guess::mid_message;
+  // A server that answers is not receiving an upload, so this line is worth a guess.
+  if (line && record.answered && record.guess == Guess::mid_message) record.guess = Guess::allowed;
+  return size;
+}
+
+bool PickUp::wait_for_server(Connection& c, const Packet& packet, bool for_guess) {
+  Record& record = records_.attach(c);
+  if (record.upload != Upload::unused || (record.answered && !for_guess)) return false;
+  endpoints_.remember(c, packet, Side::outside);
+  env_.wake_by(c, record.waits_until = std::min(record.waits_until, env_.now.mono + patience));
+  return true;
+}
+
+void PickUp::on_server_data(const Connection& c) {
+  Record& record = records_[c];
+  record.answered = true;
+  record.waits_until = base::never;
+  if (record.guess != Guess::never) record.guess = Guess::allowed;
+  if (record.upload != Upload::presumed) return;
+  record.upload = Upload::over;
+  record.suspects = max_uncounted;
+  record.matched = 0;
+}
+
+bool PickUp::allows_unmatched_response(const Connection& c) {
+  Record* record = records_.find(c);
+  return record == nullptr || record->upload == Upload::unused ||
+         ++record->unmatched_responses <= max_uncounted;
+}
+
+bool PickUp::on_wake(const Connection& c) {
+  Record* record = records_.find(c);
+  if (record == nullptr || !env_.is_due(c, record->waits_until)) return false;
+  record->waits_until = base::never;
+  record->upload = Upload::presumed;
+  return true;
+}
+
+}  // namespace headgate::engine
