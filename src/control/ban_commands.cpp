@@ -20,16 +20,6 @@ base::Prefix read_prefix(const std::string& text) {
       base::printable(text)));
 }
 
-base::Duration read_length(const std::string& text) {
-  try {
-    const base::Duration length = config::parse_duration(text);
-    if (length > base::Duration::zero()) return length;
-    throw base::BadInput("zero; give a length of time, such as 10min");
-  } catch (const base::BadInput& error) {
-    throw base::BadInput(fmt::format("--for: {}", error.what()));
-  }
-}
-
 policy::Reach read_reach(const Fields& fields) {
   return fields.flag("everywhere") ? policy::Reach::everywhere : policy::Reach::this_host;
 }
@@ -85,6 +75,16 @@ Json page_json(const char* name, std::vector<policy::Ban> entries, base::Instant
 }
 
 }  // namespace
+
+base::Duration read_length(const std::string& text) {
+  try {
+    const base::Duration length = config::parse_duration(text);
+    if (length > base::Duration::zero()) return length;
+    throw base::BadInput("zero; give a length of time, such as 10min");
+  } catch (const base::BadInput& error) {
+    throw base::BadInput(fmt::format("--for: {}", error.what()));
+  }
+}
 
 Json run_ban(policy::Policy& policy, const redis::Sync& sync, const Fields& fields, uid_t caller) {
   const base::Prefix prefix = read_prefix(fields.text("address"));

@@ -10,6 +10,9 @@
 
 namespace headgate::control {
 
+/// The value of `--for`. Throws base::BadInput.
+base::Duration read_length(const std::string& text);
+
 Json run_ban(policy::Policy& policy, const redis::Sync& sync, const Fields& fields, uid_t caller);
 Json run_unban(policy::Policy& policy, const redis::Sync& sync, const Fields& fields, uid_t caller);
 Json run_exempt(policy::Policy& policy, const redis::Sync& sync, const Fields& fields,

@@ -72,6 +72,7 @@ class Controller::Parts {
     if (command == "top") return top_json(policy_);
     if (command == "show") return run_show(policy_, sync_, fields);
     if (command == "clear") return run_clear(policy_, sync_, fields, caller);
+    if (command == "usage") return run_usage(policy_, sync_, fields);
     if (command == "explain") return run_explain(policy_, sync_, fields);
     if (command == "ban") return mirrored(run_ban(policy_, sync_, fields, caller));
     if (command == "unban") return mirrored(run_unban(policy_, sync_, fields, caller));

@@ -138,6 +138,7 @@ Json run_explain(const policy::Policy& policy, redis::Sync& sync, const Fields& 
               {"exempt", false},    {"blocked", nullptr}, {"rules", Json::array()}};
   Json notes = Json::array();
   const policy::PlanSource plans = plans_from(sync, notes);
+  const policy::CountSource counts = counts_from(sync, notes);
   for (const policy::Request::Kind kind : kinds_met(policy.config()->inspect, url, notes)) {
     const policy::Request request{
         .peer = read_client(fields),
@@ -146,7 +147,7 @@ Json run_explain(const policy::Policy& policy, redis::Sync& sync, const Fields& 
         .bytes = head.size,
         .port = url.port,
         .kind = kind};
-    add_explanation(policy.explain(request, base::read_clocks(), plans), result);
+    add_explanation(policy.explain(request, base::read_clocks(), plans, counts), result);
   }
   result["notes"] = notes;
   return result;

@@ -3,10 +3,13 @@
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <map>
 
+#include "ban_commands.hpp"
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/base/sha256.hpp"
+#include "headgate/config/units.hpp"
 #include "json_values.hpp"
 
 namespace headgate::control {
@@ -44,11 +47,59 @@ void note_if_counted_by_address(const config::Config& config, const std::string&
                               ? config.plans.count_unknown_by == config::Plans::CountUnknownBy::ip
                               : rule->missing_key == config::MissingKey::ip;
   const bool is_address = key.starts_with("ip:") || base::parse_address(key);
-  if (!by_address || is_address || config.plans.keys.contains(key)) return;
+  const bool is_vouched_for =
+      config.plans.from || rule->key.front().kind == config::KeyPart::Kind::jwt;
+  if (!by_address || is_vouched_for || is_address || config.plans.keys.contains(key)) return;
   const auto stored = stored_plans ? stored_plans(key) : std::nullopt;
   if (stored && has_plan(config, *stored)) return;
   notes.push_back(
       "This key is unknown, so its requests are counted by address. Give ip:ADDRESS in its place.");
+}
+
+Json limit_json(const policy::LimitState& limit) {
+  const auto if_applies = [&](uint64_t number) { return limit.applies ? Json(number) : Json(); };
+  return {{"limit", if_applies(limit.rate.count)},
+          {"period_seconds", in_seconds(limit.rate.period)},
+          {"monthly", limit.rate.monthly},
+          {"used", limit.used},
+          {"used_before", limit.used_before ? Json(*limit.used_before) : Json()},
+          {"remaining", if_applies(limit.remaining)},
+          {"reset_seconds", seconds_rounded_up(limit.reset)}};
+}
+
+void add_limits(const policy::KeyState& state, Json& json) {
+  json["counted_by"] = state.of_fleet ? "fleet" : "host";
+  json["limits"] = Json::array();
+  for (const policy::LimitState& limit : state.limits) json["limits"].push_back(limit_json(limit));
+}
+
+Json plan_json(const std::string& key, const Json& plan, const Json& source,
+               const redis::StoredPlan& stored = {}) {
+  return {{"key", digest_name(key)},
+          {"plan", plan},
+          {"source", source},
+          {"expires_in_seconds",
+           stored.lapses_in ? Json(seconds_rounded_up(*stored.lapses_in)) : Json()},
+          {"then", text_or_null(stored.after.value_or(""))}};
+}
+
+/// The plans in Redis of all these keys, read at once.
+policy::PlanSource plans_of(const policy::Policy& policy, redis::Sync& sync,
+                            const std::string& rule, std::span<const std::string> keys) {
+  std::vector<std::string> api_keys;
+  const auto note = [&](std::string_view api_key) {
+    api_keys.emplace_back(api_key);
+    return std::optional<std::string>();
+  };
+  static_cast<void>(policy.usage(rule, keys, base::read_clocks(), note));
+  if (api_keys.empty()) return {};
+  std::map<std::string, std::optional<std::string>, std::less<>> plans;
+  const auto stored = sync.get_plans(api_keys);
+  for (size_t i = 0; i < stored.size(); ++i) plans[api_keys[i]] = stored[i];
+  return [plans = std::move(plans)](std::string_view api_key) {
+    const auto found = plans.find(api_key);
+    return found != plans.end() ? found->second : std::nullopt;
+  };
 }
 
 }  // namespace
@@ -67,6 +118,8 @@ Json key_state_json(const policy::KeyState& state) {
     json["period_seconds"] = in_seconds(state.limit->period);
     json["remaining"] = state.remaining;
   }
+  json["monthly"] = state.limit && state.limit->monthly;
+  add_limits(state, json);
   return json;
 }
 
@@ -83,12 +136,52 @@ policy::PlanSource plans_from(redis::Sync& sync, Json& notes) {
   };
 }
 
+policy::CountSource counts_from(redis::Sync& sync, Json& notes) {
+  if (!sync.health().configured) return {};
+  return [&sync, &notes, failed = false](std::span<const limit::Call> questions) mutable {
+    try {
+      if (!failed) return sync.get_counts(questions);
+    } catch (const base::Failure& error) {
+      failed = true;
+      notes.push_back(
+          fmt::format("These are this host's figures, not the fleet's: {}", error.what()));
+    }
+    return std::vector<limit::Answer>();
+  };
+}
+
+Json run_usage(const policy::Policy& policy, redis::Sync& sync, const Fields& fields) {
+  constexpr size_t most_keys = 1000;
+  const std::string rule = fields.text("rule");
+  const std::vector<std::string> keys = fields.texts("keys");
+  if (keys.size() > most_keys)
+    throw base::BadInput("keys: more than 1000; ask in several requests");
+  const policy::PlanSource plans = plans_of(policy, sync, rule, keys);
+  const auto counts = [&](std::span<const limit::Call> questions) {
+    return sync.get_counts(questions);
+  };
+  Json result{{"rule", rule}, {"keys", Json::array()}};
+  for (const policy::KeyState& state :
+       policy.usage(rule, keys, base::read_clocks(), plans, counts)) {
+    Json entry{{"key", state.key}, {"plan", text_or_null(state.plan)}};
+    add_limits(state, entry);
+    result["keys"].push_back(std::move(entry));
+  }
+  return result;
+}
+
 Json run_show(const policy::Policy& policy, redis::Sync& sync, const Fields& fields) {
   Json notes = Json::array();
   const std::string rule = fields.text("rule");
   const std::string key = fields.text("key");
   const policy::PlanSource plans = plans_from(sync, notes);
-  Json result = key_state_json(policy.show(rule, key, base::read_clocks(), plans));
+  const policy::KeyState state =
+      policy.show(rule, key, base::read_clocks(), plans, counts_from(sync, notes));
+  if (state.plan_is_unknown) {
+    notes.push_back(
+        "This key's requests may name another plan; none has come to this host lately.");
+  }
+  Json result = key_state_json(state);
   note_if_counted_by_address(*policy.config(), rule, key, plans, notes);
   result["notes"] = notes;
   return result;
@@ -129,22 +222,28 @@ Json run_plan_set(const config::Config& config, redis::Sync& sync, const Fields&
                                      known.empty() ? "add it and reload" : "choose from " + known));
   }
   refuse_if_in_file(config, key);
-  sync.set_plan(key, plan);
-  spdlog::info("uid {}: plan set {} {}", caller, digest_name(key), base::printable(plan));
-  return {{"key", digest_name(key)}, {"plan", plan}, {"source", "redis"}};
+  std::optional<base::Duration> length;
+  if (const auto text = fields.optional_text("for")) length = read_length(*text);
+  const redis::StoredPlan stored = sync.set_plan(key, plan, length);
+  spdlog::info("uid {}: plan set {} {}{}", caller, digest_name(key), base::printable(plan),
+               length ? " for " + config::format_duration(*length) : "");
+  return plan_json(key, plan, "redis", stored);
 }
 
 Json run_plan_get(const config::Config& config, redis::Sync& sync, const Fields& fields) {
   const std::string key = read_api_key(fields);
   Json notes = Json::array();
-  const auto result = [&](const Json& plan, const Json& source) {
-    return Json{{"key", digest_name(key)}, {"plan", plan}, {"source", source}, {"notes", notes}};
+  const auto result = [&](const Json& plan, const Json& source,
+                          const redis::StoredPlan& stored = {}) {
+    Json json = plan_json(key, plan, source, stored);
+    json["notes"] = notes;
+    return json;
   };
   if (config.plans.keys.contains(key)) return result(config.plans.keys.at(key), "file");
-  if (const auto stored = config.redis ? sync.get_plan(key).plan : std::nullopt) {
-    if (has_plan(config, *stored)) return result(*stored, "redis");
+  if (const auto stored = config.redis ? sync.get_plan(key) : redis::StoredPlan{}; stored.plan) {
+    if (has_plan(config, *stored.plan)) return result(*stored.plan, "redis", stored);
     notes.push_back(
-        fmt::format("Redis gives it the plan \"{}\", which plans.limits lacks.", *stored));
+        fmt::format("Redis gives it the plan \"{}\", which plans.limits lacks.", *stored.plan));
   }
   if (config.plans.default_plan) return result(*config.plans.default_plan, "default");
   return result(nullptr, nullptr);

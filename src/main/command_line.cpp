@@ -26,6 +26,8 @@ void declare(CLI::App& app, const Option& option) {
   CLI::Option* declared = app.add_option(option.names, CLI::callback_t{}, option.help);
   declared->type_name(option.value_name)->required(option.kind == Option::Kind::required);
   if (option.kind == Option::Kind::repeated) declared->take_all();
+  if (option.kind == Option::Kind::repeated && !option.names.starts_with('-'))
+    declared->expected(1, -1)->allow_extra_args();
   if (option.kind == Option::Kind::one_or_more)
     declared->required()->expected(1, -1)->allow_extra_args()->take_all();
 }

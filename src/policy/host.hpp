@@ -8,7 +8,7 @@
 
 #include "evaluation.hpp"
 #include "headgate/base/doorbell.hpp"
-#include "headgate/limit/host.hpp"
+#include "headgate/limit/limiter.hpp"
 #include "headgate/policy/policy.hpp"
 #include "plan_exchange.hpp"
 #include "rulebook.hpp"
@@ -52,7 +52,7 @@ struct Host {
   std::vector<Ban> take_strikes(Telemetry& telemetry, base::Now now);  ///< Gives the bans earned.
 
   const Policy::Options options;
-  limit::Host buckets;
+  limit::Limiter buckets;
   AccessList access;
   Settlements settlements;
   std::deque<WorkerChannel> channels;

@@ -1,15 +1,18 @@
-// An operator's questions: show, clear and explain.
+// An operator's questions: show, usage, clear and explain.
 
 #include "headgate/policy/inspection.hpp"
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
+#include <tuple>
 
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/config/names.hpp"
 #include "host.hpp"
+#include "key_survey.hpp"
 
 namespace headgate::policy {
 namespace {
@@ -55,27 +58,83 @@ uint64_t hash_of(const CompiledRule& rule, const Meaning& meaning) {
   return rule.reader(meaning.basis).hash(meaning.key) ^ rule.salt(meaning.basis);
 }
 
-/// Under the limit with the longest wait, or else the least left.
-KeyState state_of(const Host& host, const Allowance& allowance, const Meaning& meaning,
-                  base::Now now) {
+KeySurvey::Counter counter_of(const CompiledRule& rule, const CompiledLimit& limit,
+                              const Meaning& meaning) {
+  const limit::Name name =
+      rule.reader(meaning.basis).name(meaning.key, rule.name_seed(meaning.basis));
+  return {limit.quota, hash_of(rule, meaning) ^ limit.salt,
+          limit::variant_name(name, limit.quota->spec.variant)};
+}
+
+KeySurvey survey_of(const Allowance& allowance, const Meaning& meaning) {
   const CompiledRule& rule = *allowance.rule;
-  KeyState state{.rule = rule.settings.name,
-                 .key = rule.reader(meaning.basis).describe(meaning.key)};
-  if (allowance.plan != nullptr) state.plan = allowance.plan->name;
-  const auto& limits = allowance.plan != nullptr ? allowance.plan->limits : rule.settings.limits;
-  for (size_t at = 0; at < limits.size(); ++at) {
-    const CompiledLimit& limit = allowance.limits[at];
-    const limit::Standing standing =
-        host.buckets.standing(*limit.quota, hash_of(rule, meaning) ^ limit.salt, now);
-    if (state.limit && std::pair(standing.wait, state.remaining) <=
-                           std::pair(state.retry_after, standing.remaining))
-      continue;
-    state.limit = limits[at].rate;
-    state.remaining = standing.remaining;
-    state.reset = standing.reset;
-    state.retry_after = standing.wait;
+  KeySurvey survey{
+      {.rule = rule.settings.name, .key = rule.reader(meaning.basis).describe(meaning.key)}};
+  if (allowance.plan != nullptr) survey.state.plan = allowance.plan->name;
+  for (const CompiledLimit& limit : allowance.limits)
+    survey.counters.push_back(counter_of(rule, limit, meaning));
+  return survey;
+}
+
+/// The plan of which most limits were the last that the key met on this host.
+const Allowance* last_allowance(const limit::Limiter& limiter, const CompiledRule& rule,
+                                const Meaning& meaning, base::Now now) {
+  const auto met = [&](const Allowance& allowance) {
+    return std::ranges::count_if(allowance.limits, [&](const CompiledLimit& limit) {
+      return limiter.usage(*limit.quota, hash_of(rule, meaning) ^ limit.salt, now).last_under ==
+             limit.quota;
+    });
+  };
+  const Allowance& likeliest = *std::ranges::max_element(rule.allowances, {}, met);
+  return met(likeliest) > 0 ? &likeliest : nullptr;
+}
+
+/// For a key that an operator has typed, so without a request that could name its plan.
+KeySurvey survey_of(const Host& host, const Rulebook& book, const CompiledRule& rule,
+                    const Meaning& meaning, base::Now now, const PlanSource& plans) {
+  if (!rule.by_plan) return survey_of(rule.allowances.front(), meaning);
+  const Allowance& fallback = rule.allowances[book.plans.keyless_plan()];
+  if (meaning.basis != Hit::Basis::key) return survey_of(fallback, meaning);
+  const std::string api_key = rule.key.plan_key(meaning.key);
+  std::optional<uint16_t> plan = book.plans.in_file(book.plans.id_of(api_key));
+  if (!plan) plan = plan_in_store(book, api_key, plans);
+  if (plan) return survey_of(rule.allowances[*plan], meaning);
+  const Allowance* last =
+      book.plan_source ? last_allowance(host.buckets, rule, meaning, now) : nullptr;
+  KeySurvey survey = survey_of(last != nullptr ? *last : fallback, meaning);
+  survey.state.plan_is_unknown = book.plan_source && last == nullptr;
+  return survey;
+}
+
+/// Adds the counters that only other plans have, each under its highest limit, which cuts no count.
+void add_other_counters(KeySurvey& survey, const CompiledRule& rule, const Meaning& meaning) {
+  if (survey.state.plan_is_unknown) {
+    survey.state.plan.clear();
+    survey.counters.clear();
   }
-  return state;
+  std::map<uint32_t, const CompiledLimit*> others;
+  for (const Allowance& allowance : rule.allowances) {
+    for (const CompiledLimit& limit : allowance.limits) {
+      const CompiledLimit*& highest = others[limit.quota->spec.variant];
+      if (highest == nullptr || limit.quota->spec.count > highest->quota->spec.count)
+        highest = &limit;
+    }
+  }
+  for (const KeySurvey::Counter& counter : survey.counters)
+    others.erase(counter.quota->spec.variant);
+  for (const auto& [variant, limit] : others)
+    survey.counters.emplace_back(counter_of(rule, *limit, meaning)).applies = false;
+}
+
+/// Of two meanings, the one that is in use is meant, and else the address.
+KeyState& meant_of(std::span<KeySurvey> meanings) {
+  const auto use = [](const KeySurvey& survey) {
+    uint64_t sum = 0;
+    for (const LimitState& limit : survey.state.limits)
+      sum += limit.used + limit.used_before.value_or(0);
+    return sum;
+  };
+  return (use(meanings.front()) > use(meanings.back()) ? meanings.front() : meanings.back()).state;
 }
 
 /// The hits of one rule, each with its plan.
@@ -96,20 +155,18 @@ std::vector<Hit> hits_of(const Rulebook& book, HitFinder& finder, const Request&
   return hits;
 }
 
-RuleFinding explain_hit(const Host& host, const Subject& subject, const Hit& hit, base::Now now) {
+/// The finding lacks its state and, until that is read, admits.
+std::pair<RuleFinding, KeySurvey> explain_hit(const Subject& subject, const Hit& hit) {
   const CompiledRule& rule = *hit.allowance->rule;
   RuleFinding finding{.dry_run = hit.allowance->dry_run,
-                      .by_address = hit.basis == Hit::Basis::address,
-                      .state = {.rule = rule.settings.name}};
+                      .by_address = hit.basis == Hit::Basis::address};
   if (hit.basis == Hit::Basis::missing) {
     finding.outcome = RuleFinding::Outcome::refuses_missing_key;
-    return finding;
+    return {finding, {{.rule = rule.settings.name}}};
   }
-  const Meaning meaning{hit.basis, rule.reader(hit.basis).copy(subject, hit.variant)};
-  finding.state = state_of(host, *hit.allowance, meaning, now);
-  if (!finding.state.limit) finding.outcome = RuleFinding::Outcome::unlimited;
-  if (finding.state.retry_after > base::Duration{}) finding.outcome = RuleFinding::Outcome::refuses;
-  return finding;
+  if (hit.allowance->limits.empty()) finding.outcome = RuleFinding::Outcome::unlimited;
+  return {finding, survey_of(*hit.allowance,
+                             {hit.basis, rule.reader(hit.basis).copy(subject, hit.variant)})};
 }
 
 /// Zero, and the variants of all the rule's limits.
@@ -130,22 +187,43 @@ std::string_view name(Explanation::Rule::Outcome outcome) {
 }
 
 KeyState Policy::show(std::string_view rule_name, std::string_view key, base::Now now,
-                      const PlanSource& plans) const {
+                      const PlanSource& plans, const CountSource& counts) const {
   const std::shared_ptr<const Rulebook> book = host_->share_book();
   const CompiledRule& rule = rule_named(*book, rule_name);
-  std::vector<KeyState> states;
-  for (const Meaning& meaning : meanings_of(rule, key)) {
-    std::optional<uint16_t> plan;
-    if (rule.by_plan && meaning.basis == Hit::Basis::key) {
-      const std::string api_key = rule.key.plan_key(meaning.key);
-      plan = book->plans.in_file(book->plans.id_of(api_key));
-      if (!plan) plan = plan_in_store(*book, api_key, plans);
+  std::vector<KeySurvey> surveys;
+  for (const Meaning& meaning : meanings_of(rule, key))
+    surveys.push_back(survey_of(*host_, *book, rule, meaning, now, plans));
+  read_counters(surveys, host_->buckets, now, counts);
+  return meant_of(surveys);
+}
+
+std::vector<KeyState> Policy::usage(std::string_view rule_name, std::span<const std::string> keys,
+                                    base::Now now, const PlanSource& plans,
+                                    const CountSource& counts) const {
+  const std::shared_ptr<const Rulebook> book = host_->share_book();
+  const CompiledRule& rule = rule_named(*book, rule_name);
+  std::vector<KeySurvey> surveys;
+  std::vector<size_t> ends;  // Of each key's meanings.
+  for (const std::string& key : keys) {
+    for (const Meaning& meaning : meanings_of(rule, key)) {
+      add_other_counters(surveys.emplace_back(survey_of(*host_, *book, rule, meaning, now, plans)),
+                         rule, meaning);
     }
-    const uint16_t index = rule.by_plan ? plan.value_or(book->plans.keyless_plan()) : 0;
-    states.push_back(state_of(*host_, rule.allowances[index], meaning, now));
+    ends.push_back(surveys.size());
   }
-  // Of two meanings, the one that is in use is meant, and else the address.
-  return states.front().reset > states.back().reset ? states.front() : states.back();
+  read_counters(surveys, host_->buckets, now, counts);
+
+  std::vector<KeyState> states;
+  size_t begin = 0;
+  for (const size_t end : ends) {
+    KeyState& state = states.emplace_back(meant_of(std::span(surveys).subspan(begin, end - begin)));
+    begin = end;
+    if (!state.limit) continue;
+    std::erase_if(state.limits, [](const LimitState& limit) {
+      return !limit.applies && limit.used + limit.used_before.value_or(0) == 0;
+    });
+  }
+  return states;
 }
 
 void Policy::clear(std::string_view rule, std::string_view key, base::Now /*now*/) {
@@ -175,7 +253,8 @@ std::vector<limit::Name> Policy::shared_names(std::string_view rule_name,
   return names;
 }
 
-Explanation Policy::explain(const Request& request, base::Now now, const PlanSource& plans) const {
+Explanation Policy::explain(const Request& request, base::Now now, const PlanSource& plans,
+                            const CountSource& counts) const {
   const std::shared_ptr<const Rulebook> book = host_->share_book();
   HitFinder finder(*book);
   jwt::TokenCounts uncounted;
@@ -194,23 +273,29 @@ Explanation Policy::explain(const Request& request, base::Now now, const PlanSou
   if (explanation.exempt) return explanation;
 
   using Outcome = RuleFinding::Outcome;
+  std::vector<KeySurvey> surveys;  // One for each finding.
   for (const auto& [index, is_applied] : finder.reader().match_with_excepted(subject)) {
     const CompiledRule& rule = book->rules[index];
     const std::vector<Hit> hits =
         is_applied ? hits_of(*book, finder, request, rule, plans) : std::vector<Hit>{};
     if (hits.empty()) {
-      explanation.rules.push_back({is_applied ? Outcome::skipped_missing_key : Outcome::excepted,
-                                   rule.settings.dry_run,
-                                   false,
-                                   {rule.settings.name}});
+      explanation.rules.push_back(
+          {is_applied ? Outcome::skipped_missing_key : Outcome::excepted, rule.settings.dry_run});
+      surveys.push_back({{.rule = rule.settings.name}});
     }
     for (const Hit& hit : hits) {
-      const RuleFinding& finding =
-          explanation.rules.emplace_back(explain_hit(*host_, subject, hit, now));
-      const bool refuses =
-          finding.outcome == Outcome::refuses || finding.outcome == Outcome::refuses_missing_key;
-      if (refuses && !finding.dry_run) explanation.verdict = Verdict::refuse;
+      std::tie(explanation.rules.emplace_back(), surveys.emplace_back()) =
+          explain_hit(subject, hit);
     }
+  }
+  read_counters(surveys, host_->buckets, now, counts);
+  for (size_t i = 0; i < surveys.size(); ++i) {
+    RuleFinding& finding = explanation.rules[i];
+    finding.state = std::move(surveys[i].state);
+    if (finding.state.retry_after > base::Duration{}) finding.outcome = Outcome::refuses;
+    const bool refuses =
+        finding.outcome == Outcome::refuses || finding.outcome == Outcome::refuses_missing_key;
+    if (refuses && !finding.dry_run) explanation.verdict = Verdict::refuse;
   }
   return explanation;
 }

@@ -17,6 +17,7 @@ policy_dep = declare_dependency(
       'host.cpp',
       'inspection.cpp',
       'key_reader.cpp',
+      'key_survey.cpp',
       'matcher.cpp',
       'path_index.cpp',
       'path_trie.cpp',

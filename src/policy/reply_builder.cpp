@@ -67,7 +67,7 @@ void ReplyBuilder::state_quota(const Evaluation& e) {
   uint64_t fewest = UINT64_MAX;
   for (const Attempt& attempt : e.attempts) {
     if (attempt.allowance().dry_run) continue;
-    const limit::Standing standing = core_.standing(attempt.quota(), attempt.key(), e.now);
+    const limit::Balance standing = core_.standing(attempt.quota(), attempt.key(), e.now);
     const uint32_t cost = attempt.cost();
     uint64_t requests = cost == 1 ? standing.remaining : standing.remaining / cost;
     if (attempt.quota().spec.open) requests += last_choice;

@@ -40,8 +40,8 @@ bool is_by_token(const config::Rule& rule) {
 /// Makes the allowances of one rule.
 class AllowanceMaker {
  public:
-  AllowanceMaker(Rulebook& book, CompiledRule& rule, limit::Host& buckets, Settlements& settlements,
-                 unsigned workers)
+  AllowanceMaker(Rulebook& book, CompiledRule& rule, limit::Limiter& buckets,
+                 Settlements& settlements, unsigned workers)
       : book_(book),
         rule_(rule),
         settings_(rule.settings),
@@ -133,7 +133,7 @@ class AllowanceMaker {
   Rulebook& book_;
   CompiledRule& rule_;
   const config::Rule& settings_;
-  limit::Host& buckets_;
+  limit::Limiter& buckets_;
   Settlements& settlements_;
   unsigned workers_;
   uint64_t spec_rule_;
@@ -190,7 +190,7 @@ CompiledRule::CompiledRule(const config::Rule& rule, RuleIndex& rule_index,
       settings(rule),
       id(hasher.text(rule.name)) {}
 
-Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit::Host& buckets,
+Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit::Limiter& buckets,
                    Settlements& settlements, const Rulebook* earlier)
     : config(std::make_shared<const config::Config>(std::move(source))),
       generation(earlier != nullptr ? earlier->generation + 1 : 1),

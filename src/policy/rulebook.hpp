@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "headgate/base/counter.hpp"
-#include "headgate/limit/host.hpp"
+#include "headgate/limit/limiter.hpp"
 #include "headgate/policy/policy.hpp"
 #include "key_reader.hpp"
 #include "plan_book.hpp"
@@ -94,7 +94,7 @@ struct CompiledRule {
 /// One configuration, compiled. Nothing in it changes, so workers read it without a lock.
 struct Rulebook {
   /// Takes over the counts of `earlier`. Throws base::BadInput.
-  Rulebook(config::Config source, const Policy::Options& options, limit::Host& buckets,
+  Rulebook(config::Config source, const Policy::Options& options, limit::Limiter& buckets,
            Settlements& settlements, const Rulebook* earlier);
 
   [[nodiscard]] const CompiledRule* find_rule(std::string_view name) const;

@@ -16,8 +16,8 @@ std::span<const Ticket::Entry> entries_of(const Ticket& ticket) {
   return {ticket.entries.data(), ticket.size};
 }
 
-limit::Ticket charge_of(const Ticket::Entry& entry, const Settlement& terms, size_t bucket) {
-  limit::Ticket charge;
+limit::Charge charge_of(const Ticket::Entry& entry, const Settlement& terms, size_t bucket) {
+  limit::Charge charge;
   charge.hash = entry.key ^ terms.buckets[bucket].salt;
   charge.cost = entry.cost;
   charge.quota = terms.buckets[bucket].quota;
@@ -88,7 +88,7 @@ void Settler::on_response(const Ticket& ticket, uint16_t status, std::string_vie
     const uint32_t cost = true_cost(entry, status, head);
     if (cost == (terms.is_prepaid ? entry.cost : 0)) continue;
     for (size_t bucket = 0; bucket < terms.buckets.size(); ++bucket) {
-      limit::Ticket charge = charge_of(entry, terms, bucket);
+      limit::Charge charge = charge_of(entry, terms, bucket);
       if (!terms.is_prepaid) {
         charge.cost = cost;
         core_.charge(charge, now);

@@ -9,12 +9,14 @@ _headgate_words() {
     'headgate check' | 'headgate detach') echo -c --config ;;
     'headgate replay') echo -c --config --log-format --host --suggest --decisions --json ;;
     'headgate import') echo nginx ;;
-    headgatectl) echo stats top show clear explain ban unban bans exempt unexempt exemptions fleet \
-      plan reload probe --version ;;
+    headgatectl) echo stats top show usage clear explain ban unban bans exempt unexempt \
+      exemptions fleet plan reload probe --version ;;
     'headgatectl stats') echo -w --watch ;;
     'headgatectl explain') echo -X --request -H --header --client ;;
     'headgatectl ban' | 'headgatectl exempt') echo --for --everywhere ;;
     'headgatectl plan') echo set get unset ;;
+    'headgatectl plan set') echo --for ;;
+    'headgatectl usage') echo --keys ;;
     'headgatectl probe') echo -X --request -H --header -n --count --max-time --retries ;;
   esac
   if [[ $1 == headgatectl ]]; then echo -s --socket --json; fi

@@ -7,10 +7,15 @@
 namespace headgate::ctl {
 namespace {
 
+std::string period_text(const Json& state) {
+  if (state.value("monthly", false)) return "per month";
+  const double period = state.at("period_seconds");
+  return period > 0 ? "per " + span_text(period) : "at once";
+}
+
 std::string limit_text(const Json& state) {
   if (state.at("limit").is_null()) return "none";
-  const double period = state.at("period_seconds");
-  return grouped(state.at("limit")) + (period > 0 ? " per " + span_text(period) : " at once");
+  return grouped(state.at("limit")) + ' ' + period_text(state);
 }
 
 std::string remaining_text(const Json& state) {
@@ -56,7 +61,28 @@ std::string show_text(const Json& result) {
   if (result.at("retry_after") > 0) {
     rows.push_back({"Refused for", span_text(result.at("retry_after"))});
   }
+  for (const Json& other : result.value("limits", Json::array())) {
+    if (limit_text(other) == limit_text(result)) continue;
+    rows.push_back({"Also", remaining_text(other) + " left of " + limit_text(other)});
+  }
+  if (result.value("counted_by", "") == "fleet") rows.push_back({"Counted by", "the fleet"});
   return table("ll", rows) + notes_text(result);
+}
+
+std::string usage_text(const Json& keys) {
+  std::vector<std::vector<std::string>> rows{
+      {"NO.", "KEY", "PLAN", "LIMIT", "USED", "LAST WINDOW", "LEFT"}};
+  for (const Json& key : keys) {
+    for (const Json& limit : key.at("limits")) {
+      const Json& before = limit.at("used_before");
+      rows.push_back(
+          {key.at("number").dump(), safe(key.at("key")), safe(key.at("plan")),
+           limit.at("limit").is_null() ? "(" + period_text(limit) + ")" : limit_text(limit),
+           grouped(limit.at("used")), before.is_null() ? "-" : grouped(before),
+           remaining_text(limit)});
+    }
+  }
+  return table("rlllrrr", rows);
 }
 
 std::string clear_text(const Json& result) {
@@ -89,8 +115,14 @@ std::string plan_text(const Json& result) {
   const std::string key = "Key " + safe(result.at("key"));
   if (source.is_null()) return key + " has no plan.\n" + notes_text(result);
   const char* origin = source == "file" ? "from the file" : "in Redis";
-  return fmt::format("{} has plan {}, {}.\n{}", key, safe(result.at("plan")),
-                     source == "default" ? "the default for unknown keys" : origin,
+  std::string lapse;
+  if (const Json left = result.value("expires_in_seconds", Json()); !left.is_null()) {
+    const Json& then = result.at("then");
+    lapse = fmt::format(" In {} it {}.", span_text(left),
+                        then.is_null() ? "lapses" : "goes back to " + safe(then));
+  }
+  return fmt::format("{} has plan {}, {}.{}\n{}", key, safe(result.at("plan")),
+                     source == "default" ? "the default for unknown keys" : origin, lapse,
                      notes_text(result));
 }
 

@@ -9,6 +9,7 @@ namespace headgate::ctl {
 
 std::string notes_text(const Json& result);
 std::string show_text(const Json& result);
+std::string usage_text(const Json& keys);
 std::string clear_text(const Json& result);
 std::string explain_text(const Json& result);
 std::string plan_text(const Json& result);

@@ -12,6 +12,7 @@ cli::Command stats_command();
 cli::Command top_command();
 cli::Command bans_command();
 cli::Command exemptions_command();
+cli::Command usage_command();
 cli::Command probe_command();
 // These ask one question and print the answer.
 cli::Command show_command();

@@ -50,10 +50,11 @@ int main(int argc, char** argv) {
                    "The control socket. Default: " + config::Config().control_socket},
                   {"--json", Kind::flag, "", "Print JSON, for programs"}},
       .subcommands = {ctl::stats_command(), ctl::top_command(), ctl::show_command(),
-                      ctl::clear_command(), ctl::explain_command(), ctl::ban_command(),
-                      ctl::unban_command(), ctl::bans_command(), ctl::exempt_command(),
-                      ctl::unexempt_command(), ctl::exemptions_command(), ctl::fleet_command(),
-                      ctl::plan_command(), ctl::reload_command(), ctl::probe_command()},
+                      ctl::usage_command(), ctl::clear_command(), ctl::explain_command(),
+                      ctl::ban_command(), ctl::unban_command(), ctl::bans_command(),
+                      ctl::exempt_command(), ctl::unexempt_command(), ctl::exemptions_command(),
+                      ctl::fleet_command(), ctl::plan_command(), ctl::reload_command(),
+                      ctl::probe_command()},
   };
   return cli::execute(program, argc, argv);
 }

@@ -9,6 +9,7 @@ ctl_dep = declare_dependency(
       'access_view.cpp',
       'answer_view.cpp',
       'http_client.cpp',
+      'key_list.cpp',
       'probe.cpp',
       'probe_view.cpp',
       'retry.cpp',
@@ -28,5 +29,6 @@ headgatectl_sources = files(
   'questions.cpp',
   'stats_command.cpp',
   'top_command.cpp',
+  'usage_command.cpp',
 )
 headgatectl_needs = [command_line_dep, ctl_dep, dependency('ncursesw', include_type: 'system')]

@@ -55,7 +55,7 @@ cli::Option everywhere_option() {
 
 cli::Command show_command() {
   return {"show",
-          "Show one key's limit, and what is left of it",
+          "Show one key's limits, and what the fleet has left of them",
           {"headgatectl show per-client 192.0.2.7"},
           rule_and_key(),
           question("show", show_text)};
@@ -131,8 +131,11 @@ cli::Command plan_command() {
           .examples = {"headgatectl plan set demo-key paid"},
           .subcommands = {{"set",
                            "Store a key's plan in Redis, for every host",
-                           {"headgatectl plan set demo-key paid"},
-                           {key, plan},
+                           {"headgatectl plan set demo-key paid --for 24h"},
+                           {key,
+                            plan,
+                            {"--for", OptionKind::optional, "TIME",
+                             "Then it goes back to its last plan. Default: for good"}},
                            question("plan_set", plan_text)},
                           {"get",
                            "Tell a key's plan, and where it comes from",

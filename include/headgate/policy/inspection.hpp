@@ -10,7 +10,18 @@
 // Answers to an operator's questions.
 namespace headgate::policy {
 
-/// One key under one rule, as this host knows it.
+/// One key under one limit.
+struct LimitState {
+  config::Rate rate;
+  bool applies = true;  ///< False: another plan's limit, of which only the use is meant.
+  uint64_t used = 0;    ///< In this window. For a bucket or log: what has not come back yet.
+  std::optional<uint64_t> used_before;  ///< In the window before, if it counts by windows.
+  uint64_t remaining = 0;
+  base::Duration reset{};
+  base::Duration retry_after{};
+};
+
+/// One key under one rule. The main figures are those of the limit that is nearest to refusing.
 struct KeyState {
   std::string rule;
   std::string key;                    ///< Printable; secrets appear as the start of their SHA-256.
@@ -19,6 +30,9 @@ struct KeyState {
   uint64_t remaining = 0;
   base::Duration reset{};        ///< Until the quota is whole again.
   base::Duration retry_after{};  ///< Zero if a request would be admitted now.
+  std::vector<LimitState> limits;
+  bool of_fleet = false;         ///< The store gave the counts. Otherwise they are this host's.
+  bool plan_is_unknown = false;  ///< It comes with each request, and this host has had none.
 };
 
 struct Explanation {

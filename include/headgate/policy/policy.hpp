@@ -176,6 +176,8 @@ class Decider {
 
 /// Asks the store for an API key's plan, and may block. None if it has none.
 using PlanSource = std::function<std::optional<std::string>(std::string_view api_key)>;
+/// Asks the store about counters, and may block. Gives no answers if it cannot tell.
+using CountSource = std::function<std::vector<limit::Answer>(std::span<const limit::Call>)>;
 
 /// What the workers of one host share: the rules in force, the host's buckets, plans and bans.
 /// Any thread but a worker may call any method.
@@ -216,14 +218,20 @@ class Policy {
 
   // `key` is an address, an API key or the like; the parts of a compound key are joined by commas.
   // Where the address stands in for a missing or unknown key, it is written "ip:ADDRESS", or bare.
-  // Both throw base::BadInput for an unknown rule or a malformed key.
+  // All throw base::BadInput for an unknown rule or a malformed key.
   [[nodiscard]] KeyState show(std::string_view rule, std::string_view key, base::Now now,
-                              const PlanSource& plans = {}) const;
+                              const PlanSource& plans = {}, const CountSource& counts = {}) const;
+  /// As show(), with the use under the limits of other plans that a key may have had.
+  [[nodiscard]] std::vector<KeyState> usage(std::string_view rule,
+                                            std::span<const std::string> keys, base::Now now,
+                                            const PlanSource& plans = {},
+                                            const CountSource& counts = {}) const;
   /// On this host. Workers follow within a sync interval.
   void clear(std::string_view rule, std::string_view key, base::Now now);
   /// Charges and counts nothing.
   [[nodiscard]] Explanation explain(const Request& request, base::Now now,
-                                    const PlanSource& plans = {}) const;
+                                    const PlanSource& plans = {},
+                                    const CountSource& counts = {}) const;
 
   /// The counts, for saving and restoring them.
   limit::Limiter& limiter();
