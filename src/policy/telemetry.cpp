@@ -29,4 +29,16 @@ void Sampler::tick() {
   events_ = picks_ = 0;
 }
 
+void HeldCounters::add(base::Duration time) {
+  const auto time_ms = std::chrono::ceil<std::chrono::milliseconds>(time).count();
+  const auto& bounds = HeldTimes::bounds_ms;
+  buckets_[std::ranges::lower_bound(bounds, time_ms) - bounds.begin()].add();
+  sum_us_.add(time / std::chrono::microseconds(1));
+}
+
+void HeldCounters::add_to(HeldTimes& times) const {
+  for (size_t at = 0; at < buckets_.size(); ++at) times.buckets[at] += buckets_[at].get();
+  times.sum += std::chrono::microseconds(sum_us_.get());
+}
+
 }  // namespace headgate::policy

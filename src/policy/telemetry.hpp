@@ -6,6 +6,7 @@
 #include "events.hpp"
 #include "headgate/base/ring.hpp"
 #include "headgate/policy/record.hpp"
+#include "headgate/policy/stats.hpp"
 #include "strikes.hpp"
 #include "top_talkers.hpp"
 
@@ -31,6 +32,18 @@ class Sampler {
   uint64_t events_ = 0;  // In this tick.
 };
 
+/// One worker's share of HeldTimes.
+class HeldCounters {
+ public:
+  void add(base::Duration time);
+  /// From any thread.
+  void add_to(HeldTimes& times) const;
+
+ private:
+  std::array<base::Counter, HeldTimes::bounds_ms.size() + 1> buckets_;
+  base::Counter sum_us_;  // Nanoseconds would overflow within weeks under a full queue.
+};
+
 /// What a worker tells the control thread: counters, and bounded rings.
 struct Telemetry {
   static constexpr base::Duration tick = std::chrono::milliseconds(100);
@@ -41,6 +54,7 @@ struct Telemetry {
   base::Ring<KeySample> keys{2048};
   base::Ring<Strike> strikes{1 << 14};
   base::Ring<StoredRecord> refusals{1024};
+  HeldCounters held;
 };
 
 }  // namespace headgate::policy

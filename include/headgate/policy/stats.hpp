@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,6 +18,16 @@ struct RequestTotals {
   uint64_t allowed = 0;
   uint64_t delayed = 0;
   uint64_t refused = 0;
+};
+
+/// How long HTTP requests were held: for Redis, a token's check and a rule's delay together. Those
+/// that were not held are left out. A delay counts in full from the moment that it is given.
+struct HeldTimes {
+  static constexpr std::array bounds_ms{1, 5, 25, 100, 500, 1000, 5000};
+
+  /// Each takes the times above the bound before it, up to its own. The last has no bound.
+  std::array<uint64_t, bounds_ms.size() + 1> buckets{};
+  std::chrono::microseconds sum{};
 };
 
 /// One rule's counts for the keys of one plan.
@@ -54,6 +66,7 @@ struct Stats {
   uint64_t ban_capacity = 0;
   /// Whatever overflowed, timed out or was left out. Always the same names, in the same order.
   std::vector<NamedCount> events;
+  HeldTimes held;
 };
 
 /// Estimates over the last one to two minutes; exact while traffic is light and clients are few.
