@@ -21,6 +21,17 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// How long a stop waits for handshakes: the round trip of a distant client.
+constexpr auto handshake_patience = 300ms;
+
+/// Memory comes from the NUMA node of the CPU that first touches it.
+template <class Action>
+auto on_cpu(unsigned cpu, Action action) {
+  const KeepAffinity keep;
+  run_on({cpu});
+  return action();
+}
+
 bool asks_for_dpdk_logs(const config::Dpdk& dpdk) {
   return std::ranges::any_of(
       dpdk.eal_args, [](const std::string& word) { return word.starts_with("--log-level"); });
@@ -101,7 +112,8 @@ void Dataplane::Parts::assign_queues(Worker::Setup& setup) {
   }
 }
 
-Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHooks& hooks) {
+Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHooks& hooks,
+                     const base::Hasher& hasher) {
   const std::vector<unsigned> cpus = worker_cpus(config);
   const auto workers = static_cast<unsigned>(cpus.size());
   parts_ = std::make_unique<Parts>(workers);
@@ -110,27 +122,18 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
   const CapturedOutput captured(asks_for_dpdk_logs(config.dpdk));
   start_eal(config, memory);
 
-  // Memory comes from the NUMA node of the CPU that first touches it.
-  const auto on_cpu = [](unsigned cpu, auto&& make) {
-    const KeepAffinity keep;
-    run_on({cpu});
-    make();
-  };
   on_cpu(cpus.front(), [&] { parts_->pool.emplace(memory); });
   parts_->ports.emplace(config, workers, parts_->pool->get(), hooks,
                         [this](const auto& action) { parts_->while_workers_pause(action); });
   if (has_memif_port(*config.ports)) {
     parts_->unmap_guard.emplace([this] { parts_->wait_for_whole_turns(); });
   }
-  if (workers > 1) {
-    parts_->crew.steering.emplace(workers, parts_->ports->rss_entries(),
-                                  base::Hasher::with_random_secret());
-  }
+  if (workers > 1) parts_->crew.steering.emplace(workers, parts_->ports->rss_entries(), hasher);
   for (unsigned id = 0; id < workers; ++id) {
     Worker::Setup setup{.id = id, .cpu = cpus[id], .pool = parts_->pool->get()};
     setup.engine.connections =
         config.tables.connections / workers + (config.tables.connections % workers != 0 ? 1 : 0);
-    setup.engine.hasher = base::Hasher::with_random_secret();
+    setup.engine.hasher = hasher;
     parts_->assign_queues(setup);
     on_cpu(cpus[id], [&] {
       parts_->threads[id].worker =
@@ -140,6 +143,11 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
 }
 
 Dataplane::~Dataplane() { stop(); }
+
+size_t Dataplane::restore(size_t worker, std::span<const uint8_t> saved) {
+  Worker& owner = *parts_->threads[worker].worker;
+  return on_cpu(owner.report().cpu, [&] { return owner.restore(saved); });
+}
 
 void Dataplane::start() {
   try {
@@ -168,9 +176,19 @@ void Dataplane::start() {
   log_steering(worker_count(), parts_->ports->rss_entries());
 }
 
-void Dataplane::end_splicing() {
-  parts_->crew.ending_splices = true;
+void Dataplane::prepare_to_stop(AtStop connections) {
+  if (!parts_->polling) return;
+  parts_->crew.saves = connections == AtStop::save;
+  parts_->crew.stops_soon = true;
   parts_->wait_for_whole_turns();
+  if (connections == AtStop::reset) return;
+  // A server resets a handshake whose last ACK comes to it untranslated (RFC 9293 §3.10.7.4).
+  const base::Instant deadline = base::read_clocks().mono + handshake_patience;
+  for (const WorkerThread& each : parts_->threads) {
+    while (each.worker->stats().half_open.get() > 0 && base::read_clocks().mono < deadline) {
+      std::this_thread::sleep_for(1ms);
+    }
+  }
 }
 
 void Dataplane::stop() {
@@ -180,6 +198,14 @@ void Dataplane::stop() {
   }
   parts_->polling = false;
   parts_->ports->release_link();
+}
+
+std::vector<std::vector<uint8_t>> Dataplane::take_saved() {
+  std::vector<std::vector<uint8_t>> by_worker;
+  for (WorkerThread& each : parts_->threads) {
+    if (by_worker.emplace_back(each.worker->take_saved()).empty()) return {};
+  }
+  return by_worker;
 }
 
 void Dataplane::supervise(base::Instant now) {

@@ -4,6 +4,7 @@
 #include <rte_lcore.h>
 #include <sys/prctl.h>
 
+#include <new>
 #include <string>
 #include <thread>
 
@@ -42,7 +43,7 @@ void Worker::poll() {
   const base::Duration spin = crew_.crowded ? crowded_spin_time : spin_time;
   base::Now now = read_time();
   base::Instant last_frame = now.mono - std::chrono::hours(1);
-  bool splices = true;
+  bool is_prepared = false;
   while (!crew_.stopping.load(std::memory_order_relaxed)) {
     heartbeat_ns_.set(now.mono.time_since_epoch().count());
     if (crew_.paused.load(std::memory_order_acquire)) [[unlikely]] {
@@ -51,9 +52,9 @@ void Worker::poll() {
       continue;
     }
     engine_.advance(now);
-    if (splices && crew_.ending_splices.load(std::memory_order_relaxed)) {
-      splices = false;
-      engine_.end_splicing(now);
+    if (!is_prepared && crew_.stops_soon.load(std::memory_order_acquire)) [[unlikely]] {
+      is_prepared = true;
+      crew_.saves ? engine_.prepare_to_save() : engine_.end_splicing(now);
     }
     bool worked = read_ports(now);
     if (crew_.handoff.workers() > 1) worked |= read_handoffs(now);
@@ -78,9 +79,18 @@ void Worker::finish() {
   crew_.stage.arrive_and_wait();
   while (read_handoffs(read_time())) {
   }
-  engine_.stop(read_time());
+  stop_engine();
   crew_.stage.arrive_and_wait();
   while (read_handoffs(read_time())) {
+  }
+}
+
+void Worker::stop_engine() {
+  if (!crew_.saves) return engine_.stop(read_time());
+  try {
+    saved_ = engine_.stop_and_save(read_time());
+  } catch (const std::bad_alloc&) {
+    engine_.stop(read_time());
   }
 }
 

@@ -24,7 +24,8 @@ struct Crew {
   Handoff handoff;
   std::optional<Steering> steering;  ///< None for a single worker.
   bool crowded = false;              ///< No CPU is left for anything else.
-  std::atomic<bool> ending_splices{false};
+  std::atomic<bool> saves{false};    ///< The connections, at the stop. Set before `stops_soon`.
+  std::atomic<bool> stops_soon{false};
   std::atomic<bool> paused{false};  ///< A port is being restarted, and must not be touched.
   std::atomic<bool> stopping{false};
   std::barrier<> stage;  ///< Keeps the workers in step while they stop.
@@ -48,8 +49,12 @@ class alignas(64) Worker {
 
   Worker(Setup setup, Crew& crew, policy::Decider& decider);
 
+  /// Before run().
+  size_t restore(std::span<const uint8_t> saved) { return engine_.restore(saved, read_time()); }
   /// The body of its thread. Returns once the crew has stopped.
   void run();
+  /// After run(): its connections, if the crew saves them.
+  std::vector<uint8_t> take_saved() { return std::exchange(saved_, {}); }
 
   /// For any thread. The report's `load` is left to the caller.
   [[nodiscard]] WorkerReport report() const;
@@ -69,6 +74,7 @@ class alignas(64) Worker {
   base::Now read_time();
   void poll();
   void finish();
+  void stop_engine();
   bool read_ports(base::Now now);
   bool read_handoffs(base::Now now);
   size_t hand_off_others(net::Side from, std::span<net::Frame> frames);
@@ -83,6 +89,7 @@ class alignas(64) Worker {
   Burst received_{};
   std::array<Pile, 2> to_process_{};  ///< By side, as is the next.
   std::array<Pile, 2> to_transmit_{};
+  std::vector<uint8_t> saved_;
 
   base::Counter heartbeat_ns_;
   base::Counter busy_ns_;

@@ -314,6 +314,8 @@ void Engine::end_splicing(base::Now now) {
   pipeline_->finish_turn();
 }
 
+void Engine::prepare_to_save() { pipeline_->tracker.stop_offering_offsets(); }
+
 void Engine::stop(base::Now now) {
   end_splicing(now);
   pipeline_->tracker.release_held();

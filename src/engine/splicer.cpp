@@ -78,7 +78,7 @@ Splicer::Splicer(Environment& env, Endpoints& endpoints)
       changes_(!env.watching) {}
 
 void Splicer::offer_offset(Connection& c, const Packet& syn_ack) {
-  if (!changes_) return;
+  if (!offers_) return;
   // It varies, so that a repeated handshake cannot give a lost connection its old offset back.
   c.offset = least_offset + (env_.now_ms << 4 & 0xff'ffff);
   endpoints_.remember(c, syn_ack, Side::inside);

@@ -25,7 +25,8 @@ class Splicer {
   static bool shows_lost_offset(const Connection& c, uint32_t ack) {
     return c.offset == 0 && ack - c.server_sent - (1U << 30) < 1U << 31;
   }
-  void stop_changing() { changes_ = false; }
+  void stop_offering() { offers_ = false; }
+  void stop_changing() { offers_ = changes_ = false; }
   [[nodiscard]] bool may_change(const Connection& c) const;
   /// Whether `more` insertions would have to wait for the client to acknowledge some.
   [[nodiscard]] bool is_full(const Connection& c, size_t more) const {
@@ -107,6 +108,7 @@ class Splicer {
   flow::Attached<Record, flow::edits> records_;
   flow::RetransmitStore texts_;
   bool changes_;
+  bool offers_ = changes_;  ///< An offset, to new connections.
 };
 
 }  // namespace headgate::engine

@@ -33,6 +33,7 @@ class Tracker {
   void make_room();
   [[nodiscard]] uint32_t held_frames() const { return held_.size(); }
 
+  void stop_offering_offsets() { splicer_.stop_offering(); }
   void reset_changed();
   /// For a stop: lets go what is held.
   void release_held();

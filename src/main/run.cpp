@@ -111,7 +111,7 @@ int run_appliance(const Arguments& arguments) {
 
   EarlyTick early_tick;
   main::WaysIn ways_in(
-      config, policy, outlets,
+      config, policy, store, outlets,
       {.force = arguments.has("--force"), .on_strikes = [&] { early_tick.request(); }});
   store.restore(policy);
   control::DenyFiles deny_files(policy);

@@ -32,7 +32,7 @@ unsigned WaysIn::worker_count(const config::Config& config) {
   return std::max(wire_worker_count(config) + (config.decide ? config.decide->threads : 0), 1U);
 }
 
-WaysIn::WaysIn(const config::Config& config, policy::Policy& policy,
+WaysIn::WaysIn(const config::Config& config, policy::Policy& policy, const state::Store& store,
                const control::Outlets& outlets, const Options& options)
     : config_(config),
       policy_(policy),
@@ -43,7 +43,7 @@ WaysIn::WaysIn(const config::Config& config, policy::Policy& policy,
   for (const control::DecideSocket& socket : sockets_) {
     service_options_.listeners.push_back(socket.listening);
   }
-  if (config.ports) wire_.emplace(config, policy, Wire::Options{.force = options.force});
+  if (config.ports) wire_.emplace(config, policy, store, Wire::Options{.force = options.force});
   if (!config.guard.empty()) guard_.emplace(config, policy);
 }
 

@@ -25,8 +25,8 @@ class WaysIn {
   static unsigned worker_count(const config::Config& config);
 
   /// Takes the ports. Block signals first. Throws base::Failure or base::BadInput.
-  WaysIn(const config::Config& config, policy::Policy& policy, const control::Outlets& outlets,
-         const Options& options);
+  WaysIn(const config::Config& config, policy::Policy& policy, const state::Store& store,
+         const control::Outlets& outlets, const Options& options);
 
   void start();
   /// No worker uses the policy afterwards.
@@ -38,9 +38,6 @@ class WaysIn {
   [[nodiscard]] control::WireReport report() const;
   /// For the log.
   [[nodiscard]] std::string describe() const;
-
-  /// Null without a bridge.
-  Wire* wire() { return wire_ ? &*wire_ : nullptr; }
 
  private:
   const config::Config& config_;

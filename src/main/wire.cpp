@@ -38,16 +38,19 @@ const config::Ports& checked_ports(const config::Config& config, bool force) {
 }  // namespace
 
 struct Wire::Parts {
-  Parts(const config::Config& config, policy::Policy& rules, const Options& options)
+  Parts(const config::Config& config, policy::Policy& rules, const state::Store& state,
+        const Options& options)
       : policy(rules),
+        store(state),
         hooks(checked_ports(config, options.force)),
-        dataplane(config, rules, hooks) {}
+        dataplane(config, rules, hooks, state.hasher("connections")) {}
 
   void watch(const std::stop_token& stop);
   void renew_lease();
   void mirror_blocks();
 
   policy::Policy& policy;
+  const state::Store& store;
   KernelHooks hooks;
   dpdk::Dataplane dataplane;
   std::mutex lease_mutex;
@@ -89,22 +92,27 @@ void Wire::Parts::mirror_blocks() {
   if (bpf::Gate* gate = hooks.outside_gate()) gate->apply(policy.access().take_changes());
 }
 
-Wire::Wire(const config::Config& config, policy::Policy& policy, const Options& options) {
+Wire::Wire(const config::Config& config, policy::Policy& policy, const state::Store& store,
+           const Options& options) {
   dpdk::avoid_cpus(dpdk::worker_cpus(config));
-  parts_ = std::make_unique<Parts>(config, policy, options);
+  parts_ = std::make_unique<Parts>(config, policy, store, options);
 }
 
 Wire::~Wire() { stop(); }
 
 void Wire::start() {
   parts_->mirror_blocks();
+  parts_->store.restore_connections(
+      parts_->dataplane.worker_count(),
+      [&](size_t worker, auto saved) { return parts_->dataplane.restore(worker, saved); });
   parts_->dataplane.start();
   parts_->renew_lease();
   parts_->watchdog = std::jthread([this](const std::stop_token& stop) { parts_->watch(stop); });
 }
 
 void Wire::stop() {
-  parts_->dataplane.end_splicing();  // The bypass would carry them unshifted.
+  using AtStop = dpdk::Dataplane::AtStop;
+  parts_->dataplane.prepare_to_stop(parts_->store.keeps_state() ? AtStop::save : AtStop::reset);
   {
     const std::scoped_lock lock(parts_->lease_mutex);
     parts_->lease_given_up = true;
@@ -112,6 +120,7 @@ void Wire::stop() {
   }
   parts_->dataplane.stop();  // Still watched, in case a worker never ends.
   parts_->watchdog = {};
+  parts_->store.save_connections(parts_->dataplane.take_saved());
 }
 
 void Wire::tick() {

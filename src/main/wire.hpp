@@ -6,6 +6,7 @@
 #include "headgate/config/config.hpp"
 #include "headgate/dpdk/dataplane.hpp"
 #include "headgate/policy/policy.hpp"
+#include "headgate/state/store.hpp"
 
 namespace headgate::main {
 
@@ -20,12 +21,14 @@ class Wire {
   /// `policy` needs dpdk::worker_cpus(config).size() workers. Block signals first: this starts
   /// threads. The caller ends up off the workers' CPUs, and so do the threads that it starts later.
   /// Throws base::Failure or base::BadInput.
-  Wire(const config::Config& config, policy::Policy& policy, const Options& options);
+  Wire(const config::Config& config, policy::Policy& policy, const state::Store& store,
+       const Options& options);
   ~Wire();
 
-  /// Frames go through the workers when it returns.
+  /// Takes up the saved connections. Frames go through the workers when it returns.
   void start();
-  /// Hands the traffic to the bypass and stops the workers. The destructor does so too.
+  /// Hands the traffic to the bypass, stops the workers, and saves the connections if the store
+  /// keeps state. The destructor does so too.
   void stop();
 
   /// Call about every 100 ms, and after a reload, ban or unban, from one thread: passes link loss

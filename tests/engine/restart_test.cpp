@@ -59,6 +59,16 @@ TEST_F(Wire, CleanRestartKeepsWhateverAConnectionWasInTheMiddleOf) {
   EXPECT_EQ(requests().seen, 4);
 }
 
+TEST_F(Wire, ConnectionThatOpensJustBeforeASaveNeedsNoEngine) {
+  load(changing + two_per_key);
+  Talk& older = connect();
+  bridge->engine.prepare_to_save();
+  Talk& newer = connect();
+  EXPECT_TRUE(newer.server.take(newer.client.segment(get())));
+  older.exchange();
+  EXPECT_EQ(occurrences(older.client.received, "RateLimit-Remaining"), 1);
+}
+
 TEST_F(Wire, RestoredConnectionCatchesUpWithWhatTheBypassCarried) {
   load(two_a_minute);
   Talk& talk = connect();

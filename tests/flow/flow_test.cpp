@@ -22,7 +22,7 @@ TEST(ConnectionTable, AgreesWithAMapEvenWhenIdsCrowdItsEnd) {
     if (found != nullptr) {
       table.erase(*found);
       model.erase(id);
-    } else if (!table.full()) {
+    } else if (table.size() < table.capacity()) {
       model[id] = &table.insert(id, Retention::established);
     }
     ASSERT_EQ(table.size(Retention::established), model.size());

@@ -1,6 +1,12 @@
 """What `state_dir` keeps across a stop or a crash."""
 
-from lab import wait_until
+import concurrent.futures
+import random
+import threading
+
+import pytest
+
+from lab import head, wait_until
 
 KEY = {"X-API-Key": "k"}
 QUOTA = {"name": "api", "key": "header:X-API-Key", "limit": "100/month"}
@@ -8,6 +14,84 @@ QUOTA = {"name": "api", "key": "header:X-API-Key", "limit": "100/month"}
 
 def remaining(appliance, key="k", rule="api"):
     return appliance.ask("show", rule, key)["remaining"]
+
+
+class Customer:
+    """Downloads, uploads and is refused on one connection, which must never break."""
+
+    def __init__(self, name, conversation):
+        self._client = conversation
+        self._dice = random.Random(name)
+        self.name = name
+        self.charged = self.turns = 0
+
+    def run(self, done):
+        path = f"/files/{self.name}"
+        while not done.wait(0.02):
+            content = self._dice.randbytes(self._dice.choice([10, 3000, 200_000]))
+            self._ask(head(path, "PUT", {"X-API-Key": self.name, "Content-Length": len(content)})
+                      + content)
+            is_intact = self._ask(head(path, headers={"X-API-Key": self.name})).body == content
+            assert is_intact
+            assert self._client.get("/once").status == 429
+            self.turns += 1
+
+    def _ask(self, request):
+        self._client.send(request)
+        response = self._client.response()
+        self.charged += 1
+        assert response.status < 300 and "RateLimit-Remaining" in response.headers
+        return response
+
+
+def test_twenty_restarts_under_load_break_no_connection_and_forget_no_count(new_lab, cleanup):
+    lab = new_lab(queues=2)
+    appliance = lab.start({
+        "state_dir": str(lab.new_folder()), "response": {"on_allowed": True, "keep_alive": True},
+        "rules": [{"name": "once", "match": {"path": "/once"}, "limit": "1/month"},
+                  {**QUOTA, "match": {"path": "/files/*"}, "limit": "1000000/month"}]}, workers=2)
+    assert lab.client.request("/once").status == 200
+    customers = [Customer(f"key{n}", cleanup.enter_context(lab.client.converse(timeout=60)))
+                 for n in range(8)]
+    done = threading.Event()
+
+    def connect_again_and_again():
+        while not done.wait(0.005):
+            assert lab.client.request(timeout=60).body == b"ok\n"
+
+    def wait_for_a_turn_of_each():
+        turns = [customer.turns for customer in customers]
+        wait_until(lambda: any(run.done() for run in runs) or all(
+            each.turns > had for each, had in zip(customers, turns)), "every client's turn", 90)
+
+    with concurrent.futures.ThreadPoolExecutor(len(customers) + 1) as pool:
+        runs = [pool.submit(customer.run, done) for customer in customers]
+        runs.append(pool.submit(connect_again_and_again))
+        try:
+            for _ in range(20):
+                wait_for_a_turn_of_each()
+                appliance.stop()
+                appliance.start()
+        finally:
+            done.set()
+        for run in runs:
+            run.result()
+    for customer in customers:
+        assert remaining(appliance, customer.name) == 1_000_000 - customer.charged
+
+
+def test_a_changed_connection_is_reset_if_the_number_of_workers_differs(lab):
+    config = {"state_dir": str(lab.new_folder()), "response": {"on_allowed": True},
+              "rules": [QUOTA]}
+    first = lab.start(config, workers=2)
+    with lab.client.converse() as client:
+        assert "RateLimit-Remaining" in client.get(headers=KEY).headers
+        first.stop()
+        second = lab.start(config)
+        with pytest.raises(ConnectionResetError):
+            client.get(headers=KEY)
+    assert "saved by 2 workers, not 1" in second.log()
+    assert remaining(second) == 99
 
 
 def test_a_crash_keeps_counts_and_bans_as_of_the_last_save(lab):

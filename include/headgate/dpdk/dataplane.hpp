@@ -3,9 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "headgate/base/hash.hpp"
 #include "headgate/base/time.hpp"
 #include "headgate/config/config.hpp"
 #include "headgate/engine/stats.hpp"
@@ -54,16 +56,25 @@ struct BufferReport {
 class Dataplane {
  public:
   /// Opens the ports. `policy` needs one decider for each of worker_cpus(), and `hooks` is called
-  /// for AF_XDP ports only. Throws base::Failure or base::BadInput.
-  Dataplane(const config::Config& config, policy::Policy& policy, XdpHooks& hooks);
+  /// for AF_XDP ports only. `hasher` names connections and gives them to workers, so saved ones
+  /// need the same again. Throws base::Failure or base::BadInput.
+  Dataplane(const config::Config& config, policy::Policy& policy, XdpHooks& hooks,
+            const base::Hasher& hasher);
   ~Dataplane();
+
+  /// Before start(). As Engine::restore().
+  size_t restore(size_t worker, std::span<const uint8_t> saved);
 
   /// Returns once every worker polls.
   void start();
-  /// Returns when no connection is shifted any more, so that frames may go round the workers.
-  void end_splicing();
+  /// What a stop does with the connections whose streams are changed.
+  enum class AtStop : uint8_t { reset, save };
+  /// Returns when frames may go round the workers.
+  void prepare_to_stop(AtStop connections);
   /// Lets the workers finish what they hold, and waits for them. The reports stay valid.
   void stop();
+  /// After a stop that saves: each worker's connections. Empty otherwise, and the second time.
+  std::vector<std::vector<uint8_t>> take_saved();
 
   /// Call about every 100 ms, from one thread: passes link loss on and measures the load.
   void supervise(base::Instant now);

@@ -53,6 +53,10 @@ class Engine {
   /// this engine, and changes no more.
   void end_splicing(base::Now now);
 
+  /// Ahead of stop_and_save(): leaves new connections unchanged, since a changed one cannot finish
+  /// its handshake without an engine.
+  void prepare_to_save();
+
   /// For a clean stop: lets held requests go, resets the connections that cannot go on without
   /// this engine, and gives back every buffer. When watching, it first reads what lies past gaps.
   void stop(base::Now now);
