@@ -11,6 +11,16 @@
 namespace headgate::redis {
 namespace {
 
+/// The places in the reply of access.lua.
+namespace access_reply {
+constexpr size_t time_us = 0;
+constexpr size_t receipt = 1;
+constexpr size_t renewed = 2;
+constexpr size_t read_from = 3;
+constexpr size_t sweep_from = 4;
+constexpr size_t entries = 5;
+}  // namespace access_reply
+
 constexpr base::Duration access_poll_interval = std::chrono::milliseconds(200);
 constexpr base::Duration access_look_interval = std::chrono::milliseconds(50);
 constexpr base::Duration receipt_renewal = std::chrono::seconds(30);
@@ -63,9 +73,9 @@ void AccessFeed::send(base::Instant now) {
   calling_ = true;
   poll_at_ = now + access_poll_interval;
   client_.send(Command::run(access_script(), keys_, std::move(arguments)),
-               [this, now, count = clock_offset_ ? offered_.size() : 0](const Reply& reply) {
+               [this, now, count = clock_offset_ ? offered_.size() : 0](const ServerReply& reply) {
                  calling_ = false;
-                 if (reply[5].kind != Reply::Kind::array) {
+                 if (reply[access_reply::entries].kind != ServerReply::Kind::array) {
                    on_failure(reply, std::chrono::steady_clock::now());
                    return;
                  }
@@ -74,17 +84,18 @@ void AccessFeed::send(base::Instant now) {
                });
 }
 
-void AccessFeed::on_reply(const Reply& reply, base::Instant sent_at) {
+void AccessFeed::on_reply(const ServerReply& reply, base::Instant sent_at) {
   const base::Instant now = std::chrono::steady_clock::now();
   error_.clear();
   backoff_.reset();
   // In a burst this host takes at most half of Redis's time, which leaves room for the counts.
   rest_until_ = now + std::min(now - sent_at, access_look_interval / 10);
-  clock_offset_ = std::chrono::microseconds(reply[0].integer) - now.time_since_epoch();
+  clock_offset_ =
+      std::chrono::microseconds(reply[access_reply::time_us].integer) - now.time_since_epoch();
   access_.set_fleet_clock(*clock_offset_);
 
   std::vector<policy::AccessEntry> entries;
-  for (const Reply& item : reply[5].items) {
+  for (const ServerReply& item : reply[access_reply::entries].items) {
     auto entry = policy::decode_access_entry(item.text, *clock_offset_);
     if (entry && policy::is_global(entry->kind)) entries.push_back(*std::move(entry));
   }
@@ -92,20 +103,20 @@ void AccessFeed::on_reply(const Reply& reply, base::Instant sent_at) {
 
   // Replication keeps the order of writes. So a server that has the receipt also has all that this
   // host read or wrote before it, and one without it was emptied, or is a replica that lagged.
-  if (reply[1].integer < receipt_) {
+  if (reply[access_reply::receipt].integer < receipt_) {
     start_over();
     return;
   }
-  if (reply[2].integer == 1) {
+  if (reply[access_reply::renewed].integer == 1) {
     receipt_ = serial_;
     renew_receipt_at_ = now + receipt_renewal;
   }
-  read_from_ = reply[3].text;
-  sweep_from_ = reply[4].text;
-  caught_up_ = reply[5].items.size() < entries_per_call;
+  read_from_ = reply[access_reply::read_from].text;
+  sweep_from_ = reply[access_reply::sweep_from].text;
+  caught_up_ = reply[access_reply::entries].items.size() < entries_per_call;
 }
 
-void AccessFeed::on_failure(const Reply& reply, base::Instant now) {
+void AccessFeed::on_failure(const ServerReply& reply, base::Instant now) {
   error_ = reply.failed() ? reply.text : "an answer of an unknown form";
   rest_until_ = now + std::min(backoff_.next(), 2 * access_poll_interval);
   poll_at_ = {};

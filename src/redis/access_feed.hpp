@@ -28,8 +28,8 @@ class AccessFeed {
 
  private:
   void send(base::Instant now);
-  void on_reply(const Reply& reply, base::Instant sent_at);
-  void on_failure(const Reply& reply, base::Instant now);
+  void on_reply(const ServerReply& reply, base::Instant sent_at);
+  void on_failure(const ServerReply& reply, base::Instant now);
   void start_over();
 
   Client& client_;
@@ -38,11 +38,11 @@ class AccessFeed {
 
   std::optional<base::Duration> clock_offset_;  // From the monotonic clock to Redis's.
   std::vector<policy::AccessEntry> offered_;    // Until Redis has taken them.
-  std::string read_from_;
-  std::string sweep_from_;
+  std::string read_from_;                       // An id in the log, as is the next.
+  std::string sweep_from_;                      // Where to look for entries that have ended.
   bool caught_up_ = false;
-  int64_t serial_ = 0;
-  int64_t receipt_ = 0;
+  int64_t serial_ = 0;   // Of the last call.
+  int64_t receipt_ = 0;  // The last serial number that Redis is known to have stored.
   base::Instant renew_receipt_at_;
 
   bool calling_ = false;

@@ -85,7 +85,7 @@ Command Batch::repeatable(std::string receipt, uint64_t serial) && {
   return Command::run(count_script(), all_keys(), {packed_, std::to_string(serial)});
 }
 
-std::optional<std::vector<limit::Answer>> read_answers(const Reply& reply, size_t calls) {
+std::optional<std::vector<limit::Answer>> read_answers(const ServerReply& reply, size_t calls) {
   const std::string& counters = reply[1].text;
   const std::string& notes = reply[2].text;
   if (counters.size() != calls * sizeof(PackedCounter) || notes.size() % sizeof(PackedNote) != 0) {

@@ -37,6 +37,6 @@ class Batch {
 };
 
 /// None unless it is the answer to that many calls.
-std::optional<std::vector<limit::Answer>> read_answers(const Reply& reply, size_t calls);
+std::optional<std::vector<limit::Answer>> read_answers(const ServerReply& reply, size_t calls);
 
 }  // namespace headgate::redis

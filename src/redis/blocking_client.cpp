@@ -15,9 +15,9 @@ BlockingClient::BlockingClient(const config::Redis& settings)
       deadline_(std::chrono::steady_clock::now() + 2 * settings.timeout + std::chrono::seconds(1)) {
 }
 
-Reply BlockingClient::run(Command command) {
+ServerReply BlockingClient::run(Command command) {
   const uint16_t slot = command.slot;
-  Reply reply = client_.call(std::move(command), deadline_);
+  ServerReply reply = client_.call(std::move(command), deadline_);
   if (reply.failed()) {
     throw base::Failure("redis: " + describe_failure(client_, slot, reply) + "; " +
                         remedy_for(reply));
@@ -25,18 +25,18 @@ Reply BlockingClient::run(Command command) {
   return reply;
 }
 
-std::string describe_failure(const Client& client, uint16_t slot, const Reply& reply) {
+std::string describe_failure(const Client& client, uint16_t slot, const ServerReply& reply) {
   const std::string& server = client.server_of(slot);
   return server.empty() ? reply.text : server + ": " + reply.text;
 }
 
-bool is_refused_by_acl(const Reply& reply) {
+bool is_refused_by_acl(const ServerReply& reply) {
   return std::ranges::any_of(
       std::array{"NOPERM", "The user executing the script", "ACL failure in script"},
       [&](const char* sign) { return reply.text.find(sign) != std::string::npos; });
 }
 
-std::string remedy_for(const Reply& reply) {
+std::string remedy_for(const ServerReply& reply) {
   if (is_refused_by_acl(reply)) {
     return "allow the user the commands and keys listed in docs/redis.md";
   }

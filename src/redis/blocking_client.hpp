@@ -11,7 +11,7 @@ class BlockingClient {
   explicit BlockingClient(const config::Redis& settings);
 
   /// Throws base::Failure, which names the server, the cause and the way out.
-  Reply run(Command command);
+  ServerReply run(Command command);
   [[nodiscard]] const Layout& layout() const { return layout_; }
 
  private:
@@ -21,9 +21,9 @@ class BlockingClient {
 };
 
 /// "SERVER: CAUSE" for a command that failed.
-std::string describe_failure(const Client& client, uint16_t slot, const Reply& reply);
-bool is_refused_by_acl(const Reply& reply);
+std::string describe_failure(const Client& client, uint16_t slot, const ServerReply& reply);
+bool is_refused_by_acl(const ServerReply& reply);
 /// What an operator can do about it.
-std::string remedy_for(const Reply& reply);
+std::string remedy_for(const ServerReply& reply);
 
 }  // namespace headgate::redis

@@ -30,14 +30,14 @@ class CircuitBreaker {
   void retry_now() { retry_at_ = {}; }
 
   /// Commands that fail together back off once.
-  void work_failed(const Reply& reply, base::Instant now) {
+  void work_failed(const ServerReply& reply, base::Instant now) {
     if (working_) probe_failed(reply, now);
   }
 
-  void probe_failed(const Reply& reply, base::Instant now) {
+  void probe_failed(const ServerReply& reply, base::Instant now) {
     if (working_ && now - reset_at_ >= settling_time) backoff_.reset();
     working_ = false;
-    silent_ = reply.kind == Reply::Kind::lost;
+    silent_ = reply.kind == ServerReply::Kind::lost;
     reason_ = reply.failed() ? reply.text : "an answer of an unknown form";
     retry_at_ = now + backoff_.next();
   }

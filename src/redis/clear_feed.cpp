@@ -18,22 +18,22 @@ base::Instant ClearFeed::step(base::Instant now) {
   Words words = last_id_ ? Words{"XREAD", "COUNT", clears_per_poll, "STREAMS", stream, *last_id_}
                          : Words{"XREVRANGE", stream, "+", "-", "COUNT", "1"};
   context_.client.send({std::move(words), context_.layout.slot(Layout::feed_group)},
-                       [this, shard](const Reply& reply) { on_reply(*shard, reply); });
+                       [this, shard](const ServerReply& reply) { on_reply(*shard, reply); });
   return base::never;
 }
 
-void ClearFeed::on_reply(Shard& shard, const Reply& reply) {
+void ClearFeed::on_reply(Shard& shard, const ServerReply& reply) {
   reading_ = false;
   if (reply.failed()) {
     ++context_.totals.errors;
     // Counting goes on without this stream, but not without its server.
-    if (reply.kind == Reply::Kind::lost) {
+    if (reply.kind == ServerReply::Kind::lost) {
       shard.breaker.work_failed(reply, std::chrono::steady_clock::now());
     }
   } else if (!last_id_) {
     last_id_ = reply.items.empty() ? "0" : reply[0][0].text;
   } else {
-    for (const Reply& entry : reply[0][1].items) {  // [id, ["name", NAME, "by", PROCESS]]
+    for (const ServerReply& entry : reply[0][1].items) {  // [id, ["name", NAME, "by", PROCESS]]
       last_id_ = entry[0].text;
       const auto name = name_from_hex(entry[1][1].text);
       if (name && entry[1][3].text != process_id_) context_.fleet.forget(*name);

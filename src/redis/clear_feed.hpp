@@ -20,7 +20,7 @@ class ClearFeed {
   base::Instant step(base::Instant now);
 
  private:
-  void on_reply(Shard& shard, const Reply& reply);
+  void on_reply(Shard& shard, const ServerReply& reply);
 
   SessionContext& context_;
   const Shards& shards_;

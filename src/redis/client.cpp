@@ -27,8 +27,8 @@ std::vector<Words> make_greeting(const std::string& user, const std::string& pas
 
 /// Whether a new connection, to a name resolved afresh, may fare better. Before Redis 7 the code
 /// of an error inside a script is not at the start of the text.
-bool calls_for_reconnect(const Reply& reply) {
-  return reply.kind == Reply::Kind::error &&
+bool calls_for_reconnect(const ServerReply& reply) {
+  return reply.kind == ServerReply::Kind::error &&
          std::ranges::any_of(
              std::array{"READONLY", "MASTERDOWN", "LOADING", "NOAUTH"},
              [&](const char* code) { return reply.text.find(code) != std::string::npos; });
@@ -74,7 +74,7 @@ Client::Client(config::Redis settings)
 
 void Client::send(Command command, OnReply on_reply) {
   auto request = std::make_shared<Request>(Request{std::move(command), std::move(on_reply)});
-  if (Connection* owner = owner_of(request->command.slot)) {
+  if (ServerConnection* owner = owner_of(request->command.slot)) {
     dispatch(*owner, request);
   } else {
     unrouted_.push_back(std::move(request));
@@ -88,7 +88,7 @@ void Client::wait(base::Instant until, int wake_fd) {
   until = std::min(until, discover_at_);
   polled_.assign(1, {.fd = wake_fd, .events = POLLIN});
   for (auto* connections : {&servers_, &sentinels_, &listeners_}) {
-    for (Connection& connection : *connections) {
+    for (ServerConnection& connection : *connections) {
       connection.flush();
       polled_.push_back(connection.interest());
       until = std::min(until, connection.next_deadline(now));
@@ -101,58 +101,60 @@ void Client::wait(base::Instant until, int wake_fd) {
   if (ready == 0 && group_.completions.empty()) now = std::max(now, until);
   size_t index = 1;
   for (auto* connections : {&servers_, &sentinels_, &listeners_}) {
-    for (Connection& connection : *connections) connection.advance(polled_[index++].revents, now);
+    for (ServerConnection& connection : *connections)
+      connection.advance(polled_[index++].revents, now);
   }
   run_handlers();
 }
 
-Reply Client::call(Command command, base::Instant deadline) {
-  const auto result = std::make_shared<std::optional<Reply>>();
-  send(std::move(command), [result](Reply reply) { *result = std::move(reply); });
+ServerReply Client::call(Command command, base::Instant deadline) {
+  const auto result = std::make_shared<std::optional<ServerReply>>();
+  send(std::move(command), [result](ServerReply reply) { *result = std::move(reply); });
   while (!*result && std::chrono::steady_clock::now() < deadline) wait(deadline);
-  return std::move(*result).value_or(Reply::lost("no answer in time"));
+  return std::move(*result).value_or(ServerReply::lost("no answer in time"));
 }
 
 const std::string& Client::server_of(uint16_t slot) const {
   static const std::string unknown;
-  const Connection* owner = owner_of(slot);
+  const ServerConnection* owner = owner_of(slot);
   return owner != nullptr ? owner->name() : unknown;
 }
 
 uint64_t Client::connection_changes() const {
   uint64_t changes = changes_of_forgotten_;
-  for (const Connection& server : servers_) changes += server.changes();
+  for (const ServerConnection& server : servers_) changes += server.changes();
   return changes;
 }
 
-Connection* Client::owner_of(uint16_t slot) const { return owners_[slot % owners_.size()]; }
+ServerConnection* Client::owner_of(uint16_t slot) const { return owners_[slot % owners_.size()]; }
 
-Connection& Client::server_at(const config::Endpoint& endpoint) {
-  const auto known = std::ranges::find(servers_, endpoint, &Connection::endpoint);
+ServerConnection& Client::server_at(const config::Endpoint& endpoint) {
+  const auto known = std::ranges::find(servers_, endpoint, &ServerConnection::endpoint);
   if (known != servers_.end()) return *known;
   return servers_.emplace_back(
       endpoint, make_greeting(settings_.user, settings_.password, settings_.database),
       settings_.timeout, group_);
 }
 
-Connection& Client::listener_at(const config::Endpoint& endpoint) {
-  const auto known = std::ranges::find(listeners_, endpoint, &Connection::endpoint);
+ServerConnection& Client::listener_at(const config::Endpoint& endpoint) {
+  const auto known = std::ranges::find(listeners_, endpoint, &ServerConnection::endpoint);
   if (known != listeners_.end()) return *known;
   return listeners_.emplace_back(
       endpoint, make_greeting(settings_.user, settings_.password, settings_.database),
       settings_.timeout + Command::longest_block, group_);
 }
 
-void Client::dispatch(Connection& server, const RequestPtr& request) {
-  Connection& line = request->command.blocks ? listener_at(server.endpoint()) : server;
-  if (request->asking) line.send({"ASKING"}, [](const Reply&) {});
+void Client::dispatch(ServerConnection& server, const RequestPtr& request) {
+  ServerConnection& line = request->command.blocks ? listener_at(server.endpoint()) : server;
+  if (request->asking) line.send({"ASKING"}, [](const ServerReply&) {});
   ++commands_sent_;
-  line.send(request->command.words,
-            [this, &line, request](Reply reply) { on_answer(line, request, std::move(reply)); });
+  line.send(request->command.words, [this, &line, request](ServerReply reply) {
+    on_answer(line, request, std::move(reply));
+  });
 }
 
-void Client::on_answer(Connection& server, const RequestPtr& request, Reply reply) {
-  if (reply.kind == Reply::Kind::error && ++request->resends <= max_resends) {
+void Client::on_answer(ServerConnection& server, const RequestPtr& request, ServerReply reply) {
+  if (reply.kind == ServerReply::Kind::error && ++request->resends <= max_resends) {
     Command& command = request->command;
     if (reply.is_error("NOSCRIPT") && command.script != nullptr) {
       command.words[0] = "EVAL";  // Which also caches the script.
@@ -165,9 +167,9 @@ void Client::on_answer(Connection& server, const RequestPtr& request, Reply repl
   needs_one_slot_ |= reply.is_error("CROSSSLOT");
   const bool misplaced = calls_for_reconnect(reply);
   if (misplaced) server.close(reply.text);
-  if (misplaced || reply.kind == Reply::Kind::lost || reply.is_error("CLUSTERDOWN")) {
+  if (misplaced || reply.kind == ServerReply::Kind::lost || reply.is_error("CLUSTERDOWN")) {
     // A listener only reads, so it would not notice that its server is no longer the right one.
-    for (Connection& listener : listeners_) {
+    for (ServerConnection& listener : listeners_) {
       if (listener.endpoint() == server.endpoint()) listener.close(reply.text);
     }
     if (!guides_.empty() && !discovering_) {
@@ -178,7 +180,8 @@ void Client::on_answer(Connection& server, const RequestPtr& request, Reply repl
   request->on_reply(std::move(reply));
 }
 
-bool Client::redirect(const Connection& server, const RequestPtr& request, const Reply& reply) {
+bool Client::redirect(const ServerConnection& server, const RequestPtr& request,
+                      const ServerReply& reply) {
   const bool moved = reply.is_error("MOVED ");
   if (settings_.topology == Topology::sentinel || !(moved || reply.is_error("ASK "))) return false;
   const auto target = redirect_target(reply.text, server.endpoint().host);
@@ -186,7 +189,7 @@ bool Client::redirect(const Connection& server, const RequestPtr& request, const
   if (settings_.topology == Topology::single) become_cluster();
   const auto alias =
       std::ranges::find_if(aliases_, [&](const auto& pair) { return pair.first == *target; });
-  Connection& next = server_at(alias != aliases_.end() ? alias->second : *target);
+  ServerConnection& next = server_at(alias != aliases_.end() ? alias->second : *target);
   if (moved) {
     owners_[request->command.slot] = &next;
     ++routes_version_;
@@ -198,7 +201,7 @@ bool Client::redirect(const Connection& server, const RequestPtr& request, const
 }
 
 void Client::become_cluster() {
-  Connection* seed = owners_[0];
+  ServerConnection* seed = owners_[0];
   settings_.topology = Topology::cluster;
   needs_one_slot_ = true;
   owners_.assign(cluster_slots, seed);
@@ -214,7 +217,8 @@ void Client::run_handlers() {
     on_reply(std::move(reply));
   }
   if (routes_version_ != routes_before) forget_unused_servers();
-  if (listeners_.size() > 1) listeners_.remove_if([](const Connection& one) { return one.idle(); });
+  if (listeners_.size() > 1)
+    listeners_.remove_if([](const ServerConnection& one) { return one.idle(); });
 }
 
 }  // namespace headgate::redis

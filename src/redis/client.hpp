@@ -31,7 +31,7 @@ class Client {
   void wait(base::Instant until, int wake_fd = -1);
 
   /// Sends and waits.
-  Reply call(Command command, base::Instant deadline);
+  ServerReply call(Command command, base::Instant deadline);
 
   /// Empty while it is not known.
   [[nodiscard]] const std::string& server_of(uint16_t slot) const;
@@ -52,12 +52,13 @@ class Client {
   };
   using RequestPtr = std::shared_ptr<Request>;
 
-  [[nodiscard]] Connection* owner_of(uint16_t slot) const;
-  Connection& server_at(const config::Endpoint& endpoint);
-  Connection& listener_at(const config::Endpoint& endpoint);
-  void dispatch(Connection& server, const RequestPtr& request);
-  void on_answer(Connection& server, const RequestPtr& request, Reply reply);
-  bool redirect(const Connection& server, const RequestPtr& request, const Reply& reply);
+  [[nodiscard]] ServerConnection* owner_of(uint16_t slot) const;
+  ServerConnection& server_at(const config::Endpoint& endpoint);
+  ServerConnection& listener_at(const config::Endpoint& endpoint);
+  void dispatch(ServerConnection& server, const RequestPtr& request);
+  void on_answer(ServerConnection& server, const RequestPtr& request, ServerReply reply);
+  bool redirect(const ServerConnection& server, const RequestPtr& request,
+                const ServerReply& reply);
   void become_cluster();
   void run_handlers();
 
@@ -65,24 +66,24 @@ class Client {
   void discover();
   void ask_guide(size_t tries_left);
   /// The reason if the reply is of no use.
-  std::optional<std::string> take_primary(const Reply& reply);
-  std::optional<std::string> take_slots(const Connection& guide, const Reply& reply);
-  void set_owners(std::vector<Connection*> owners);
+  std::optional<std::string> take_primary(const ServerReply& reply);
+  std::optional<std::string> take_slots(const ServerConnection& guide, const ServerReply& reply);
+  void set_owners(std::vector<ServerConnection*> owners);
   void finish_discovery(const std::string& failure);
   void forget_unused_servers();
 
   config::Redis settings_;
   ConnectionGroup group_;
-  std::list<Connection> servers_;
-  std::list<Connection> sentinels_;
-  std::list<Connection> listeners_;  // For commands that block.
-  std::vector<Connection*> owners_;  // One for each slot of a cluster, or one for everything.
+  std::list<ServerConnection> servers_;
+  std::list<ServerConnection> sentinels_;
+  std::list<ServerConnection> listeners_;  // For commands that block.
+  std::vector<ServerConnection*> owners_;  // One for each slot of a cluster, or one for everything.
   uint64_t routes_version_ = 0;
   uint64_t commands_sent_ = 0;
   uint64_t changes_of_forgotten_ = 0;
   bool needs_one_slot_;
 
-  std::vector<Connection*> guides_;  // Who can say where the servers are.
+  std::vector<ServerConnection*> guides_;  // Who can say where the servers are.
   // How a node appears in MOVED, and how it is reached, where those differ.
   std::vector<std::pair<config::Endpoint, config::Endpoint>> aliases_;
   size_t next_guide_ = 0;

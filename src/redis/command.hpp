@@ -12,7 +12,7 @@ namespace headgate::redis {
 
 using Words = std::vector<std::string>;
 
-struct Reply {
+struct ServerReply {
   enum class Kind : uint8_t {
     nil,
     integer,
@@ -25,9 +25,11 @@ struct Reply {
   Kind kind = Kind::nil;
   int64_t integer = 0;
   std::string text;  ///< For `error` and `lost`, the reason.
-  std::vector<Reply> items;
+  std::vector<ServerReply> items;
 
-  static Reply lost(std::string reason) { return {.kind = Kind::lost, .text = std::move(reason)}; }
+  static ServerReply lost(std::string reason) {
+    return {.kind = Kind::lost, .text = std::move(reason)};
+  }
 
   [[nodiscard]] bool failed() const { return kind == Kind::error || kind == Kind::lost; }
   [[nodiscard]] bool is_error(std::string_view code) const {
@@ -36,14 +38,14 @@ struct Reply {
   /// The decimal number that the text starts with, or zero.
   [[nodiscard]] int64_t number() const { return std::strtoll(text.c_str(), nullptr, 10); }
   /// Nil where there is no such item, so that a reply of any shape can be taken apart.
-  const Reply& operator[](size_t index) const {
-    static const Reply none;
+  const ServerReply& operator[](size_t index) const {
+    static const ServerReply none;
     return index < items.size() ? items[index] : none;
   }
 };
 
 /// Called once for each command.
-using OnReply = std::function<void(Reply)>;
+using OnReply = std::function<void(ServerReply)>;
 
 class Script {
  public:

@@ -38,20 +38,20 @@ void encode(const Words& words, std::string& out) {
   out.append(bytes, size);
 }
 
-Reply convert(const redisReply& raw) {
-  Reply reply;
+ServerReply convert(const redisReply& raw) {
+  ServerReply reply;
   switch (raw.type) {
-    case REDIS_REPLY_INTEGER: return {.kind = Reply::Kind::integer, .integer = raw.integer};
+    case REDIS_REPLY_INTEGER: return {.kind = ServerReply::Kind::integer, .integer = raw.integer};
     case REDIS_REPLY_STRING:
-    case REDIS_REPLY_STATUS: return {.kind = Reply::Kind::text, .text{raw.str, raw.len}};
+    case REDIS_REPLY_STATUS: return {.kind = ServerReply::Kind::text, .text{raw.str, raw.len}};
     case REDIS_REPLY_ERROR:
-      reply.kind = Reply::Kind::error;
+      reply.kind = ServerReply::Kind::error;
       reply.text = base::printable({raw.str, std::min<size_t>(raw.len, max_error_bytes)});
       // An unknown command is echoed with its arguments, which for AUTH are secret.
       reply.text.resize(std::min(reply.text.size(), reply.text.find(", with args")));
       return reply;
     case REDIS_REPLY_ARRAY:
-      reply.kind = Reply::Kind::array;
+      reply.kind = ServerReply::Kind::array;
       for (size_t i = 0; i < raw.elements; ++i) reply.items.push_back(convert(*raw.element[i]));
       return reply;
     default: return reply;
@@ -60,24 +60,26 @@ Reply convert(const redisReply& raw) {
 
 }  // namespace
 
-void Connection::FreeReader::operator()(redisReader* reader) const { redisReaderFree(reader); }
+void ServerConnection::FreeReader::operator()(redisReader* reader) const {
+  redisReaderFree(reader);
+}
 
-Connection::Connection(config::Endpoint endpoint, std::vector<Words> greeting,
-                       base::Duration timeout, ConnectionGroup& group)
+ServerConnection::ServerConnection(config::Endpoint endpoint, std::vector<Words> greeting,
+                                   base::Duration timeout, ConnectionGroup& group)
     : endpoint_(std::move(endpoint)),
       name_(base::printable(describe(endpoint_))),
       greeting_(std::move(greeting)),
       timeout_(timeout),
       group_(group) {}
 
-void Connection::send(const Words& words, OnReply on_reply) {
+void ServerConnection::send(const Words& words, OnReply on_reply) {
   encode(words, unsent_);
   pending_.push_back({std::move(on_reply), std::chrono::steady_clock::now()});
 }
 
-void Connection::close(const std::string& reason) {
+void ServerConnection::close(const std::string& reason) {
   for (Pending& pending : pending_) {
-    group_.completions.emplace_back(std::move(pending.on_reply), Reply::lost(reason));
+    group_.completions.emplace_back(std::move(pending.on_reply), ServerReply::lost(reason));
   }
   pending_.clear();
   unsent_.clear();
@@ -87,7 +89,7 @@ void Connection::close(const std::string& reason) {
   enter(State::closed);
 }
 
-void Connection::flush() {
+void ServerConnection::flush() {
   if (state_ == State::closed && !idle()) {
     if (!lookup_.valid()) lookup_ = resolve(endpoint_);
     enter(State::resolving);
@@ -97,16 +99,16 @@ void Connection::flush() {
   write_some();
 }
 
-pollfd Connection::interest() const {
+pollfd ServerConnection::interest() const {
   const bool writing = state_ == State::connecting || !output_.empty();
   return {.fd = socket_.get(), .events = static_cast<short>(POLLIN | (writing ? POLLOUT : 0))};
 }
 
-base::Instant Connection::next_deadline(base::Instant now) const {
+base::Instant ServerConnection::next_deadline(base::Instant now) const {
   return state_ == State::resolving ? now + lookup_poll_interval : expiry();
 }
 
-void Connection::advance(short events, base::Instant now) {
+void ServerConnection::advance(short events, base::Instant now) {
   if (state_ == State::connecting) {
     if (events != 0) {
       finish_connecting();
@@ -125,26 +127,26 @@ void Connection::advance(short events, base::Instant now) {
   }
 }
 
-void Connection::enter(State state) {
+void ServerConnection::enter(State state) {
   if ((state_ == State::open) != (state == State::open)) ++changes_;
   state_ = state;
   entered_at_ = std::chrono::steady_clock::now();
 }
 
-base::Instant Connection::expiry() const {
+base::Instant ServerConnection::expiry() const {
   if (state_ == State::closed) return base::never;
   if (state_ != State::open) return entered_at_ + timeout_;
   return idle() ? base::never : std::max(entered_at_, pending_.front().queued_at) + timeout_;
 }
 
-void Connection::take_addresses() {
+void ServerConnection::take_addresses() {
   if (lookup_.wait_for(base::Duration{}) != std::future_status::ready) return;
   Resolved resolved = lookup_.get();
   untried_.assign(resolved.addresses.rbegin(), resolved.addresses.rend());
   connect_next(std::move(resolved.error));
 }
 
-void Connection::connect_next(std::string last_error) {
+void ServerConnection::connect_next(std::string last_error) {
   while (!untried_.empty()) {
     const SocketAddress address = untried_.back();
     untried_.pop_back();
@@ -160,7 +162,7 @@ void Connection::connect_next(std::string last_error) {
   close(last_error);
 }
 
-void Connection::finish_connecting() {
+void ServerConnection::finish_connecting() {
   int error = 0;
   socklen_t size = sizeof error;
   if (getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0) error = errno;
@@ -188,7 +190,7 @@ void Connection::finish_connecting() {
   enter(State::handshake);
 }
 
-void Connection::greet() {
+void ServerConnection::greet() {
   std::string commands;
   for (const Words& words : greeting_) encode(words, commands);
   queue_output(commands);
@@ -196,7 +198,7 @@ void Connection::greet() {
   enter(greeting_.empty() ? State::open : State::greeting);
 }
 
-void Connection::queue_output(std::string& plain) {
+void ServerConnection::queue_output(std::string& plain) {
   if (plain.empty()) return;
   if (tls_) {
     tls_->encrypt(plain);
@@ -207,7 +209,7 @@ void Connection::queue_output(std::string& plain) {
   plain.clear();
 }
 
-void Connection::write_some() {
+void ServerConnection::write_some() {
   if (output_.empty()) return;
   const ssize_t written = ::send(socket_.get(), output_.data(), output_.size(), MSG_NOSIGNAL);
   if (written >= 0) {
@@ -218,7 +220,7 @@ void Connection::write_some() {
   }
 }
 
-void Connection::read_some() {
+void ServerConnection::read_some() {
   std::array<char, 64 << 10> buffer;
   const ssize_t size = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
   if (size <= 0) {
@@ -242,7 +244,7 @@ void Connection::read_some() {
   if (failure && socket_) close(*failure);
 }
 
-void Connection::parse(std::string_view bytes) {
+void ServerConnection::parse(std::string_view bytes) {
   redisReaderFeed(reader_.get(), bytes.data(), bytes.size());  // A failure shows in the next call.
   while (socket_) {
     void* raw = nullptr;
@@ -256,7 +258,7 @@ void Connection::parse(std::string_view bytes) {
   }
 }
 
-void Connection::deliver(Reply reply) {
+void ServerConnection::deliver(ServerReply reply) {
   if (state_ == State::greeting) {
     if (reply.failed()) {
       close(reply.text);

@@ -21,7 +21,7 @@ struct redisReader;
 namespace headgate::redis {
 
 /// Replies whose handlers are yet to run. They run outside the connection, so they may use it.
-using Completions = std::deque<std::pair<OnReply, Reply>>;
+using Completions = std::deque<std::pair<OnReply, ServerReply>>;
 
 /// What the connections of one client share.
 struct ConnectionGroup {
@@ -34,12 +34,12 @@ struct ConnectionGroup {
 ///
 /// hiredis encodes and parses. The socket and TLS are ours, because hiredis resolves names in the
 /// calling thread and raises SIGPIPE.
-class Connection {
+class ServerConnection {
  public:
   /// `greeting` (AUTH, SELECT) must succeed before anything else is sent. `timeout` bounds each
   /// step of opening, and then each command.
-  Connection(config::Endpoint endpoint, std::vector<Words> greeting, base::Duration timeout,
-             ConnectionGroup& group);
+  ServerConnection(config::Endpoint endpoint, std::vector<Words> greeting, base::Duration timeout,
+                   ConnectionGroup& group);
 
   [[nodiscard]] const config::Endpoint& endpoint() const { return endpoint_; }
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -79,7 +79,7 @@ class Connection {
   void write_some();
   void read_some();
   void parse(std::string_view bytes);
-  void deliver(Reply reply);
+  void deliver(ServerReply reply);
 
   config::Endpoint endpoint_;
   std::string name_;

@@ -34,13 +34,13 @@ void ExactCalls::send(Calls calls, base::Now now) {
   Batch batch(context_.layout);
   for (const limit::Call& call : calls) batch.add(call);
   const auto entry = in_flight_.insert(in_flight_.end(), std::move(calls));
-  context_.client.send(std::move(batch).once(), [this, shard, entry](const Reply& reply) {
+  context_.client.send(std::move(batch).once(), [this, shard, entry](const ServerReply& reply) {
     on_reply(*shard, *entry, reply);
     in_flight_.erase(entry);
   });
 }
 
-void ExactCalls::on_reply(Shard& shard, const Calls& calls, const Reply& reply) {
+void ExactCalls::on_reply(Shard& shard, const Calls& calls, const ServerReply& reply) {
   const base::Now now = base::read_clocks();
   if (const auto answers = read_answers(reply, calls.size())) {
     for (size_t i = 0; i < calls.size(); ++i) context_.fleet.answer(calls[i], (*answers)[i], now);

@@ -24,7 +24,7 @@ class ExactCalls {
   using Calls = std::vector<limit::Call>;
 
   void send(Calls calls, base::Now now);
-  void on_reply(Shard& shard, const Calls& calls, const Reply& reply);
+  void on_reply(Shard& shard, const Calls& calls, const ServerReply& reply);
   void fail(const Calls& calls, base::Now now);
 
   SessionContext& context_;

@@ -51,7 +51,7 @@ void FleetThread::run(const std::stop_token& stop, const config::Redis& settings
     }
     if (!status.empty()) {
       client.send(Command::on_key({"SETEX", layout.status(host_id), status_ttl_s, status}),
-                  [](const Reply&) {});
+                  [](const ServerReply&) {});
     }
     client.wait(next, doorbell.get());
   }

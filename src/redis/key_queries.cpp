@@ -38,9 +38,9 @@ std::vector<std::optional<std::string>> read_plans(BlockingClient& client,
   if (api_keys.empty()) return plans;
   Words words{"HMGET", client.layout().plans()};
   for (const std::string& key : api_keys) words.push_back(plan_field(key));
-  const Reply reply = client.run(Command::on_key(std::move(words)));
+  const ServerReply reply = client.run(Command::on_key(std::move(words)));
   for (size_t i = 0; i < plans.size(); ++i) {
-    if (reply[i].kind == Reply::Kind::text) plans[i] = reply[i].text;
+    if (reply[i].kind == ServerReply::Kind::text) plans[i] = reply[i].text;
   }
   return plans;
 }

@@ -42,13 +42,13 @@ void PlanReader::send(std::span<const policy::PlanLookup> lookups) {
   Words words{"HMGET", context_.layout.plans()};
   for (const policy::PlanLookup& lookup : lookups) words.push_back(base::to_hex(lookup.digest));
   const auto entry = in_flight_.emplace(in_flight_.end(), lookups.begin(), lookups.end());
-  context_.client.send({std::move(words), slot_}, [this, entry](const Reply& reply) {
+  context_.client.send({std::move(words), slot_}, [this, entry](const ServerReply& reply) {
     on_reply(*entry, reply);
     in_flight_.erase(entry);
   });
 }
 
-void PlanReader::on_reply(const Lookups& lookups, const Reply& reply) {
+void PlanReader::on_reply(const Lookups& lookups, const ServerReply& reply) {
   if (reply.items.size() != lookups.size()) {
     ++context_.totals.errors;
     breaker_.work_failed(reply, std::chrono::steady_clock::now());
@@ -58,7 +58,7 @@ void PlanReader::on_reply(const Lookups& lookups, const Reply& reply) {
   context_.totals.plan_lookups += lookups.size();
   for (size_t i = 0; i < lookups.size(); ++i) {
     std::optional<std::string_view> plan;
-    if (reply[i].kind == Reply::Kind::text) plan = reply[i].text;
+    if (reply[i].kind == ServerReply::Kind::text) plan = reply[i].text;
     lookups_.answer(lookups[i], plan);
   }
 }
@@ -68,24 +68,26 @@ void PlanReader::on_reply(const Lookups& lookups, const Reply& reply) {
 base::Instant PlanReader::end_lapsed_plans(base::Instant now) {
   if (now < lapse_at_) return lapse_at_;
   lapse_at_ = base::never;
-  context_.client.send(plans_command(context_.layout, {"lapse"}), [this, now](const Reply& reply) {
-    lapse_at_ = now + std::chrono::seconds(reply.integer == 1 ? 0 : 1);
-  });
+  context_.client.send(plans_command(context_.layout, {"lapse"}),
+                       [this, now](const ServerReply& reply) {
+                         lapse_at_ = now + std::chrono::seconds(reply.integer == 1 ? 0 : 1);
+                       });
   return lapse_at_;
 }
 
 void PlanReader::probe() {
   probing_ = true;
-  context_.client.send({{"HMGET", context_.layout.plans(), ""}, slot_}, [this](const Reply& reply) {
-    const base::Instant now = std::chrono::steady_clock::now();
-    probing_ = false;
-    if (reply.failed()) {
-      ++context_.totals.errors;
-      breaker_.probe_failed(reply, now);
-    } else {
-      breaker_.reset(now);
-    }
-  });
+  context_.client.send({{"HMGET", context_.layout.plans(), ""}, slot_},
+                       [this](const ServerReply& reply) {
+                         const base::Instant now = std::chrono::steady_clock::now();
+                         probing_ = false;
+                         if (reply.failed()) {
+                           ++context_.totals.errors;
+                           breaker_.probe_failed(reply, now);
+                         } else {
+                           breaker_.reset(now);
+                         }
+                       });
 }
 
 void PlanReader::fail(std::span<const policy::PlanLookup> lookups) {

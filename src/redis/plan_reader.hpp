@@ -28,7 +28,7 @@ class PlanReader {
   using Lookups = std::vector<policy::PlanLookup>;
 
   void send(std::span<const policy::PlanLookup> lookups);
-  void on_reply(const Lookups& lookups, const Reply& reply);
+  void on_reply(const Lookups& lookups, const ServerReply& reply);
   base::Instant end_lapsed_plans(base::Instant now);
   void probe();
   void fail(std::span<const policy::PlanLookup> lookups);

@@ -22,9 +22,9 @@ PlanWatch::Route PlanWatch::route() const {
 }
 
 void PlanWatch::check(base::Instant now) {
-  context_.client.send({{"MULTI"}, slot_}, [](const Reply&) {});
-  context_.client.send({{"EXEC"}, slot_}, [this, now](const Reply& reply) {
-    if (reply.kind == Reply::Kind::array && watched_since_ && route() == watched_by_) {
+  context_.client.send({{"MULTI"}, slot_}, [](const ServerReply&) {});
+  context_.client.send({{"EXEC"}, slot_}, [this, now](const ServerReply& reply) {
+    if (reply.kind == ServerReply::Kind::array && watched_since_ && route() == watched_by_) {
       lookups_.unchanged(*watched_since_, now);
     } else {
       watched_since_.reset();
@@ -36,7 +36,7 @@ void PlanWatch::check(base::Instant now) {
 void PlanWatch::watch() {
   busy_ = true;
   context_.client.send({{"WATCH", context_.layout.plans()}, slot_},
-                       [this, sent_by = route()](const Reply& reply) {
+                       [this, sent_by = route()](const ServerReply& reply) {
                          busy_ = false;
                          if (reply.failed()) {
                            watched_since_.reset();
@@ -48,8 +48,8 @@ void PlanWatch::watch() {
                        });
 }
 
-void PlanWatch::note_failure(const Reply& reply) {
-  if (reply.kind == Reply::Kind::error) check_at_ += pause_after_refusal;
+void PlanWatch::note_failure(const ServerReply& reply) {
+  if (reply.kind == ServerReply::Kind::error) check_at_ += pause_after_refusal;
 }
 
 }  // namespace headgate::redis

@@ -31,7 +31,7 @@ class PlanWatch {
   [[nodiscard]] Route route() const;
   void check(base::Instant now);
   void watch();
-  void note_failure(const Reply& reply);
+  void note_failure(const ServerReply& reply);
 
   SessionContext& context_;
   policy::PlanLookups& lookups_;

@@ -59,7 +59,7 @@ class Prober {
  private:
   bool passes(Command command) {
     const uint16_t slot = command.slot;
-    const Reply reply = client_.call(std::move(command), base::never);
+    const ServerReply reply = client_.call(std::move(command), base::never);
     if (!reply.failed()) return true;
     findings_.push_back({Level::error, describe_failure(client_, slot, reply), remedy_for(reply)});
     failed_ = true;
@@ -84,10 +84,10 @@ class Prober {
   }
 
   void check_persistence(const std::string& server, uint16_t slot) {
-    const Reply info = client_.call({{"INFO", "persistence"}, slot}, base::never);
+    const ServerReply info = client_.call({{"INFO", "persistence"}, slot}, base::never);
     if (info.text.find("aof_enabled:1") != std::string::npos) return;
     // Managed services take CONFIG away.
-    const Reply snapshots = client_.call({{"CONFIG", "GET", "save"}, slot}, base::never);
+    const ServerReply snapshots = client_.call({{"CONFIG", "GET", "save"}, slot}, base::never);
     if (!snapshots[1].text.empty()) return;
     findings_.push_back(
         {Level::warning,
@@ -115,7 +115,7 @@ class Prober {
     findings_.push_back(std::move(finding));
 
     // INFO is not among the commands that a user must be allowed, so it may fail.
-    const Reply memory = client_.call({{"INFO", "memory"}, layout_.slot(group)}, base::never);
+    const ServerReply memory = client_.call({{"INFO", "memory"}, layout_.slot(group)}, base::never);
     if (memory.text.find("maxmemory_policy:allkeys") != std::string::npos &&
         memory.text.find("\nmaxmemory:0\r") == std::string::npos) {
       findings_.push_back({Level::warning, server + " may evict the hash of plans when it is full",

@@ -113,12 +113,12 @@ void Reconciler::send(const Route& route, Lane& lane, base::Instant now) {
   for (const Held& held : lane.batch) batch.add(held.call, now - held.taken_at);
   lane.in_flight = true;
   context_.client.send(std::move(batch).repeatable(lane.receipt, lane.serial),
-                       [this, shard = shards_.of(route.group), &lane](const Reply& reply) {
+                       [this, shard = shards_.of(route.group), &lane](const ServerReply& reply) {
                          on_reply(*shard, lane, reply);
                        });
 }
 
-void Reconciler::on_reply(Shard& shard, Lane& lane, const Reply& reply) {
+void Reconciler::on_reply(Shard& shard, Lane& lane, const ServerReply& reply) {
   const base::Now now = base::read_clocks();
   lane.in_flight = false;
   if (const auto answers = read_answers(reply, lane.batch.size())) {

@@ -47,7 +47,7 @@ class Reconciler {
   void give_up_on_older(base::Instant limit, Route& route, base::Now now);
   base::Instant fill_lanes(Route& route, base::Instant now);
   void send(const Route& route, Lane& lane, base::Instant now);
-  void on_reply(Shard& shard, Lane& lane, const Reply& reply);
+  void on_reply(Shard& shard, Lane& lane, const ServerReply& reply);
 
   SessionContext& context_;
   Shards& shards_;

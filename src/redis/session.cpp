@@ -17,8 +17,8 @@ const char* meanwhile(base::OnFailure on_failure) {
 
 }  // namespace
 
-Session::Session(const config::Redis& settings, limit::Fleet& fleet, policy::PlanLookups& lookups,
-                 const Identity& identity, Health& health)
+SyncSession::SyncSession(const config::Redis& settings, limit::Fleet& fleet,
+                         policy::PlanLookups& lookups, const Identity& identity, Health& health)
     : settings_(settings),
       context_(settings, identity, fleet, health),
       shards_(context_),
@@ -29,7 +29,7 @@ Session::Session(const config::Redis& settings, limit::Fleet& fleet, policy::Pla
       clear_feed_(context_, shards_, identity.process_id),
       calls_before_(health.calls) {}
 
-base::Instant Session::step() {
+base::Instant SyncSession::step() {
   const base::Now now = base::read_clocks();
   // In this order on the wire too: requests are held for exact calls and plans.
   const base::Instant next = std::min({
@@ -45,7 +45,7 @@ base::Instant Session::step() {
   return next;
 }
 
-void Session::finish() {
+void SyncSession::finish() {
   const base::Instant deadline = std::chrono::steady_clock::now() + settings_.timeout;
   for (base::Now now = base::read_clocks(); now.mono < deadline && !found_cluster();
        now = base::read_clocks()) {
@@ -67,7 +67,7 @@ void Session::finish() {
   plan_reader_.abandon();
 }
 
-void Session::update_health() {
+void SyncSession::update_health() {
   Health& health = context_.totals;
   health.calls = calls_before_ + context_.client.commands_sent();
   health.shards = static_cast<uint32_t>(shards_.all().size());
@@ -90,7 +90,7 @@ void Session::update_health() {
   health.connected = settled_ && health.last_error.empty();
 }
 
-void Session::log_changes(base::Instant now) {
+void SyncSession::log_changes(base::Instant now) {
   Health& health = context_.totals;
   if (!health.last_error.empty()) {
     last_failing_at_ = now;

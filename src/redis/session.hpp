@@ -14,11 +14,11 @@
 namespace headgate::redis {
 
 /// All that the sync thread does under one set of `redis` settings.
-class Session {
+class SyncSession {
  public:
   /// Keeps `health` up to date, but for the age of the last sync.
-  Session(const config::Redis& settings, limit::Fleet& fleet, policy::PlanLookups& lookups,
-          const Identity& identity, Health& health);
+  SyncSession(const config::Redis& settings, limit::Fleet& fleet, policy::PlanLookups& lookups,
+              const Identity& identity, Health& health);
 
   /// Sends what is due, and returns when more will be.
   base::Instant step();

@@ -42,7 +42,7 @@ void Shards::leave() {
     shard->beating = true;
     context_.client.send(
         Command::on_key({"ZREM", context_.layout.hosts(meeting_group(*shard)), context_.host_id}),
-        [shard](const Reply&) { shard->beating = false; });
+        [shard](const ServerReply&) { shard->beating = false; });
   }
 }
 
@@ -83,18 +83,18 @@ void Shards::beat(const ShardPtr& shard) {
     // A cluster answers CROSSSLOT, which the client notes before any batch depends on it.
     context_.client.send(
         Command::on_key({"MGET", context_.layout.hosts(0), context_.layout.hosts(1)}),
-        [](const Reply&) {});
+        [](const ServerReply&) {});
   }
   shard->beating = true;
   context_.client.send(
       Command::run(heartbeat_script(), {context_.layout.hosts(meeting_group(*shard))},
                    {context_.host_id}),
-      [this, shard, sent_at = std::chrono::steady_clock::now()](const Reply& reply) {
+      [this, shard, sent_at = std::chrono::steady_clock::now()](const ServerReply& reply) {
         on_beat(*shard, reply, sent_at);
       });
 }
 
-void Shards::on_beat(Shard& shard, const Reply& reply, base::Instant sent_at) {
+void Shards::on_beat(Shard& shard, const ServerReply& reply, base::Instant sent_at) {
   const base::Now clocks = base::read_clocks();
   const base::Instant now = clocks.mono;
   shard.beating = false;

@@ -43,7 +43,7 @@ class Shards {
  private:
   void regroup();
   void beat(const ShardPtr& shard);
-  void on_beat(Shard& shard, const Reply& reply, base::Instant sent_at);
+  void on_beat(Shard& shard, const ServerReply& reply, base::Instant sent_at);
   void count_hosts(base::Instant now);
   void report_down();
 

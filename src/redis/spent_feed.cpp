@@ -73,7 +73,7 @@ base::Instant SpentFeed::write(base::Instant now) {
   for (const limit::Notice& notice : queue_) notices += bytes_of(notice);
   context_.client.send(
       entry(context_.layout, notices, context_.host_id),
-      [this, count = queue_.size()](const Reply& reply) {
+      [this, count = queue_.size()](const ServerReply& reply) {
         writing_ = false;
         context_.totals.errors += reply.failed() ? 1 : 0;
         (reply.failed() ? context_.totals.notices_dropped : context_.totals.notices_sent) += count;
@@ -94,11 +94,11 @@ base::Instant SpentFeed::read(const ShardPtr& shard, base::Instant now) {
                                   context_.layout.spent(), last_id_},
                         .slot = context_.layout.slot(Layout::feed_group),
                         .blocks = true},
-                       [this](const Reply& reply) { on_entries(reply); });
+                       [this](const ServerReply& reply) { on_entries(reply); });
   return base::never;
 }
 
-void SpentFeed::on_entries(const Reply& reply) {
+void SpentFeed::on_entries(const ServerReply& reply) {
   reading_ = false;
   if (reply.failed()) {
     ++context_.totals.errors;
@@ -106,7 +106,7 @@ void SpentFeed::on_entries(const Reply& reply) {
     return;
   }
   read_backoff_.reset();
-  for (const Reply& item : reply[0][1].items) {  // [id, ["keys", NOTICES, "by", HOST]]
+  for (const ServerReply& item : reply[0][1].items) {  // [id, ["keys", NOTICES, "by", HOST]]
     last_id_ = item[0].text;
     const std::string& notices = item[1][1].text;
     if (item[1][3].text == context_.host_id || notices.size() % sizeof(limit::Notice) != 0)

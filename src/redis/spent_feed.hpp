@@ -28,7 +28,7 @@ class SpentFeed {
  private:
   base::Instant write(base::Instant now);
   base::Instant read(const ShardPtr& shard, base::Instant now);
-  void on_entries(const Reply& reply);
+  void on_entries(const ServerReply& reply);
 
   SessionContext& context_;
   const Shards& shards_;

@@ -15,12 +15,12 @@
 namespace headgate::redis {
 namespace {
 
-StoredPlan stored_plan_of(const Reply& reply) {
+StoredPlan stored_plan_of(const ServerReply& reply) {
   StoredPlan stored;
-  if (reply[0].kind == Reply::Kind::text) stored.plan = reply[0].text;
-  if (reply[1].kind == Reply::Kind::integer)
+  if (reply[0].kind == ServerReply::Kind::text) stored.plan = reply[0].text;
+  if (reply[1].kind == ServerReply::Kind::integer)
     stored.lapses_in = std::chrono::milliseconds(reply[1].integer);
-  if (reply[2].kind == Reply::Kind::text) stored.after = reply[2].text;
+  if (reply[2].kind == ServerReply::Kind::text) stored.after = reply[2].text;
   return stored;
 }
 
@@ -74,12 +74,12 @@ std::vector<Member> Sync::members() {
   if (!settings) throw base::Failure("the configuration has no redis, so this host has no fleet");
   BlockingClient client(*settings);
   const Layout& layout = client.layout();
-  const Reply time = client.run({{"TIME"}, layout.slot(Layout::feed_group)});
+  const ServerReply time = client.run({{"TIME"}, layout.slot(Layout::feed_group)});
   const int64_t now_ms = time[0].number() * 1000 + time[1].number() / 1000;
   constexpr int64_t live_ms = 3000;  // As in heartbeat.lua.
-  const Reply live = client.run(Command::on_key({"ZRANGEBYSCORE", layout.hosts(Layout::feed_group),
-                                                 std::to_string(now_ms - live_ms),
-                                                 std::to_string(now_ms + live_ms), "WITHSCORES"}));
+  const ServerReply live = client.run(Command::on_key(
+      {"ZRANGEBYSCORE", layout.hosts(Layout::feed_group), std::to_string(now_ms - live_ms),
+       std::to_string(now_ms + live_ms), "WITHSCORES"}));
 
   std::vector<Member> members;
   Words get{"MGET"};
@@ -90,7 +90,7 @@ std::vector<Member> Sync::members() {
     get.push_back(layout.status(live[i].text));
   }
   if (members.empty()) return members;
-  const Reply statuses = client.run(Command::on_key(std::move(get)));
+  const ServerReply statuses = client.run(Command::on_key(std::move(get)));
   for (size_t i = 0; i < members.size(); ++i) members[i].status = statuses[i].text;
   return members;
 }

@@ -77,7 +77,7 @@ void SyncThread::run_session(const config::Redis& settings, bool found_cluster) 
   const Identity identity{random_id(), process_id_, found_cluster};
   fleet_thread_.restart(settings, identity.host_id);
   Health latest = health();
-  Session session(settings, fleet_, lookups_, identity, latest);
+  SyncSession session(settings, fleet_, lookups_, identity, latest);
   while (!stopping_ && !session.found_cluster()) {
     fleet_.arm();
     const base::Instant next = session.step();

@@ -96,7 +96,7 @@ TEST_F(GlobalBans, AreStoredAsTheManualSays) {
   Appliance host(redis.settings(), rules);
   ban(host, 7);
   ASSERT_TRUE(log_comes_to(1));
-  const Reply item = redis({"XRANGE", "headgate:v1:{10}:access", "-", "+"})[0];
+  const ServerReply item = redis({"XRANGE", "headgate:v1:{10}:access", "-", "+"})[0];
   const std::string& entry = item[1][1].text;
   ASSERT_EQ(entry.size(), 42);
   const std::string name("\1\0\0\0\0\0\0\0\0\0\0\xff\xff\x0a\0\0\7\x80", 18);

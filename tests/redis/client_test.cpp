@@ -30,7 +30,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Reply ask(Client& client, Words words) {
+ServerReply ask(Client& client, Words words) {
   return client.call(Command::on_key(std::move(words)), base::never);
 }
 
@@ -62,10 +62,10 @@ TEST(Client, PipelinedRepliesComeInOrderAndBinaryStaysWhole) {
   Client client(redis.settings());
   const std::string awkward = std::string("\r\n\0%s *1\r\n", 10) + std::string(3 << 20, '\xff');
   std::vector<int64_t> counts;
-  client.send(Command::on_key({"SET", "big", awkward}), [](const Reply&) {});
+  client.send(Command::on_key({"SET", "big", awkward}), [](const ServerReply&) {});
   for (int i = 0; i < 1000; ++i) {
     client.send(Command::on_key({"INCR", "n"}),
-                [&](const Reply& reply) { counts.push_back(reply.integer); });
+                [&](const ServerReply& reply) { counts.push_back(reply.integer); });
   }
   EXPECT_TRUE(ask(client, {"GET", "big"}).text == awkward);
   EXPECT_TRUE(counts.size() == 1000 && std::ranges::is_sorted(counts) && counts.back() == 1000);
@@ -99,9 +99,9 @@ TEST(Client, ANameIsResolvedAgainForEachConnection) {
 TEST(Client, ACommandThatBlocksHoldsUpNoOther) {
   const Server redis;
   Client client(redis.settings());
-  std::optional<Reply> popped;
+  std::optional<ServerReply> popped;
   client.send({.words = {"BLPOP", "list", "10"}, .blocks = true},
-              [&](Reply reply) { popped = std::move(reply); });
+              [&](ServerReply reply) { popped = std::move(reply); });
   EXPECT_EQ(ask(client, {"RPUSH", "list", "x"}).integer, 1);
   while (!popped) client.wait(base::never);
   EXPECT_EQ((*popped)[1].text, "x");
@@ -130,7 +130,7 @@ TEST(Client, APasswordIsNotEchoedInAnError) {
   config::Redis settings = redis.settings();
   settings.password = "s3cret";
   Client client(settings);
-  const Reply reply = ask(client, {"GET", "n"});
+  const ServerReply reply = ask(client, {"GET", "n"});
   EXPECT_TRUE(reply.failed() && !has(reply.text, "s3cret")) << reply.text;
 }
 
@@ -141,9 +141,9 @@ TEST(Client, AFrozenServerTimesOutAndItsLateReplyIsNotMistaken) {
   Client client(settings);
   redis({"MSET", "a", "first", "b", "second"});
   redis.freeze();
-  EXPECT_EQ(ask(client, {"GET", "a"}).kind, Reply::Kind::lost);
+  EXPECT_EQ(ask(client, {"GET", "a"}).kind, ServerReply::Kind::lost);
   redis.thaw();
-  Reply reply;
+  ServerReply reply;
   ASSERT_TRUE(eventually([&] { return !(reply = ask(client, {"GET", "b"})).failed(); }));
   EXPECT_EQ(reply.text, "second");
 }

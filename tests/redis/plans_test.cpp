@@ -23,7 +23,7 @@ std::string plan_in(const Server& redis, const std::string& key) {
 
 /// Makes every lapse due.
 void let_time_pass(const Server& redis) {
-  for (const Reply& field : redis({"ZRANGE", lapses, "0", "-1"}).items) {
+  for (const ServerReply& field : redis({"ZRANGE", lapses, "0", "-1"}).items) {
     redis({"ZADD", lapses, "XX", "1", field.text});
   }
 }

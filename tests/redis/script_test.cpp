@@ -33,7 +33,7 @@ end}
 
 class Counting : public testing::Test {
  protected:
-  Reply ask(Words words) { return client_.call({std::move(words)}, base::never); }
+  ServerReply ask(Words words) { return client_.call({std::move(words)}, base::never); }
 
   /// With a serial number, as the reconciler sends them.
   std::vector<limit::Answer> run(const std::vector<Call>& calls, uint64_t serial = 0,
@@ -45,7 +45,7 @@ class Counting : public testing::Test {
     command.script = &script_;
     command.words[1] = script_.sha1();
     ask({"SET", "clock", std::to_string(now_us_)});
-    const Reply reply = client_.call(std::move(command), base::never);
+    const ServerReply reply = client_.call(std::move(command), base::never);
     auto answers = read_answers(reply, calls.size());
     if (!answers) throw std::runtime_error(reply.text);
     return *std::move(answers);
@@ -295,7 +295,8 @@ TEST_F(Counting, VersionOneIsWrittenByteForByte) {
   // 1699999980000000, 3, 0, 10, 1700000101250000.
   EXPECT_EQ(stored("headgate:v1:{18}:01020000000000000000000000000000"),
             "004cb45b9028184300000000000008400000000000000000000000000000244040cf9c7890281843");
-  const Reply log = ask({"LRANGE", "headgate:v1:{18}:01030000000000000000000000000000", "0", "-1"});
+  const ServerReply log =
+      ask({"LRANGE", "headgate:v1:{18}:01030000000000000000000000000000", "0", "-1"});
   EXPECT_TRUE(log.items.size() == 2 && log[0].text == "1700000000250000" &&
               log[1].text == log[0].text);
 }
@@ -321,7 +322,7 @@ TEST(StoredData, VersionOneOfANoticeIsWrittenAsDocumented) {
   Appliance host(redis.settings(), "rules: [{name: api, key: 'header:X-Key', limit: 10/day}]");
   host.admitted(10, "demo-key");
   ASSERT_TRUE(eventually([&] { return host.health().notices_sent == 1; }));
-  const Reply fields = redis({"XRANGE", "headgate:v1:{10}:spent", "-", "+"})[0][1];
+  const ServerReply fields = redis({"XRANGE", "headgate:v1:{10}:spent", "-", "+"})[0][1];
   ASSERT_TRUE(fields[0].text == "keys" && fields[1].text.size() == 72 && fields[2].text == "by");
   const std::string& notice = fields[1].text;
   constexpr double token = 86'400e6 / 10;
@@ -349,7 +350,7 @@ TEST(StoredData, EverythingButPlansExpiresAndNoApiKeyIsLegible) {
   EXPECT_EQ(host.admitted(1, "s3cret"), 1);
   ASSERT_TRUE(eventually([&] { return counters(redis).size() == 6; }));
   host.sync.clear("p", "s3cret");
-  const Reply cleared = redis({"XRANGE", "headgate:v1:{10}:cleared", "-", "+"})[0][1];
+  const ServerReply cleared = redis({"XRANGE", "headgate:v1:{10}:cleared", "-", "+"})[0][1];
   EXPECT_TRUE(cleared[0].text == "name" && name_from_hex(cleared[1].text) &&
               cleared[2].text == "by");
   for (const std::string& key : redis.keys()) {

@@ -91,7 +91,7 @@ bool Server::launch() {
   }
   const bool settled = eventually([this] {
     if (waitpid(pid_, nullptr, WNOHANG) == pid_) pid_ = 0;
-    return pid_ == 0 || (*this)({"PING"}).kind != Reply::Kind::lost;
+    return pid_ == 0 || (*this)({"PING"}).kind != ServerReply::Kind::lost;
   });
   if (!settled) kill();
   return pid_ != 0;
@@ -115,7 +115,7 @@ config::Redis Server::settings() const {
   return {.addresses = {{"127.0.0.1", port_}}, .timeout = patience};
 }
 
-Reply Server::operator()(Words words) const {
+ServerReply Server::operator()(Words words) const {
   return Client({.unix_socket = socket_path(), .timeout = patience})
       .call({std::move(words)}, base::never);
 }
@@ -130,7 +130,7 @@ std::string Server::info(const std::string& field) const {
 
 Words Server::keys(const std::string& pattern) const {
   Words names;
-  for (Reply& name : (*this)({"KEYS", pattern}).items) names.push_back(std::move(name.text));
+  for (ServerReply& name : (*this)({"KEYS", pattern}).items) names.push_back(std::move(name.text));
   return names;
 }
 

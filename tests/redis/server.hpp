@@ -39,7 +39,7 @@ class Server {
   [[nodiscard]] config::Redis settings() const;
 
   /// One command, on a connection of its own, as the default user.
-  Reply operator()(Words words) const;
+  ServerReply operator()(Words words) const;
   /// The value of a field of INFO, or nothing.
   [[nodiscard]] std::string info(const std::string& field) const;
   /// The names that match a pattern.

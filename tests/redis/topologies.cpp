@@ -9,7 +9,7 @@ void await(const char* what, const std::function<bool()>& condition) {
   if (!eventually(condition)) throw std::runtime_error(std::string("timed out: ") + what);
 }
 
-Reply must(Reply reply) {
+ServerReply must(ServerReply reply) {
   if (reply.failed()) throw std::runtime_error(reply.text);
   return reply;
 }
@@ -78,7 +78,7 @@ void Cluster::begin_move(uint16_t slot, size_t from, size_t to) {
 
 void Cluster::finish_move(uint16_t slot, size_t from, size_t to) {
   const std::string number = std::to_string(slot);
-  for (const Reply& key :
+  for (const ServerReply& key :
        must(nodes_[from]({"CLUSTER", "GETKEYSINSLOT", number, "100000"})).items) {
     must(nodes_[from](
         {"MIGRATE", "127.0.0.1", std::to_string(nodes_[to].port()), key.text, "0", "10000"}));
