@@ -16,8 +16,8 @@ MODULES = (
 
 
 def unpacked():
-    """A folder with `vmlinuz`, `busybox`, and in `lib/` these modules and those that they need."""
-    folder = CACHE / hashlib.sha256(repr(MODULES).encode()).hexdigest()[:12]
+    """A folder with `kernel`, `busybox`, and in `lib/` these modules and those that they need."""
+    folder = CACHE / hashlib.sha256(pathlib.Path(__file__).read_bytes()).hexdigest()[:12]
     if not folder.exists():
         CACHE.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as name:
@@ -32,7 +32,7 @@ def unpacked():
 
 def make_initramfs(folder):
     tree = folder / "initramfs"
-    shutil.copytree(unpacked(), tree, ignore=shutil.ignore_patterns("vmlinuz"))
+    shutil.copytree(unpacked(), tree, ignore=shutil.ignore_patterns("kernel"))
     shutil.copy(pathlib.Path(__file__).with_name("init.sh"), tree / "init")
     image = folder / "initramfs.cpio"
     run(tree / "busybox", "cpio", "-o", "-H", "newc", "-F", image, cwd=tree,
@@ -53,12 +53,18 @@ def _download(folder):
         assert attempt(check=True), "APT knows no linux-image-amd64"
 
 
+def _decompressed(image):
+    """QEMU also boots the ELF file inside an image, which spares the guest seconds of unpacking."""
+    start = image.find(b"\xfd7zXZ\0", 0, 1 << 16)
+    return image if start < 0 else lzma.LZMADecompressor().decompress(image[start:])
+
+
 def _select(root, folder):
     image = next(root.glob("boot/vmlinuz-*"))
     release = image.name.removeprefix("vmlinuz-")
     modules = folder / "lib/modules" / release
     modules.mkdir(parents=True)
-    shutil.copy(image, folder / "vmlinuz")
+    (folder / "kernel").write_bytes(_decompressed(image.read_bytes()))
     shutil.copy(next(root.glob("**/bin/busybox")), folder)
     files = {path.name.split(".")[0].replace("-", "_"): path for path in root.rglob("*.ko*")}
     wanted = list(MODULES)

@@ -18,7 +18,7 @@ from . import kernel
 QEMU = shlex.split(os.environ.get("HEADGATE_QEMU", "qemu-system-x86_64"))
 CPUS = 4
 # Emulation is slow, and slower on a busy host. No test waits this long unless it fails.
-PATIENCE = 120
+PATIENCE = 300
 
 # Without iommu_platform, virtio would take DPDK's addresses for physical ones.
 _VIRTIO = "virtio-net-pci,disable-legacy=on,iommu_platform=on"
@@ -99,7 +99,7 @@ class Machine:
             "-nodefaults", "-display", "none", "-no-reboot", "-accel", "tcg", "-cpu", "Westmere",
             "-machine", "q35,kernel-irqchip=split,sata=off,smbus=off", "-smp", CPUS, "-m", "2G",
             "-device", "intel-iommu,intremap=on,aw-bits=48",  # It must be the first device.
-            "-kernel", kernel.unpacked() / "vmlinuz", "-initrd", kernel.make_initramfs(self.folder),
+            "-kernel", kernel.unpacked() / "kernel", "-initrd", kernel.make_initramfs(self.folder),
             "-append", command_line, "-serial", f"file:{self.folder}/console",
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,"
                        "multidevs=remap",

@@ -1,18 +1,32 @@
-"""The Debian package's service under systemd, set up with the manual's own commands."""
+"""The Debian packages, and their service under systemd, set up with the manual's own commands."""
 
 import contextlib
+import pathlib
 import re
+import tempfile
 
 import pytest
 
 from lab import CLIENTS, run, wait_until
 
 from .machine import PATIENCE, in_guest
-from .package import TOP, build_package
+from .package import TOP, build_packages
 
 CONFIG_PATH = "/etc/headgate/headgate.yaml"
 MANUALS_ADDRESSES = ("0000:3b:00.0", "0000:3b:00.1")
 TEN_OF_FIFTEEN = [200] * 10 + [429] * 5
+NGINX = f"""
+include /etc/nginx/modules-enabled/*headgate.conf;
+user www-data;
+pid /run/lab/nginx.pid;
+events {{}}
+http {{
+  access_log off;
+  headgate unix:/run/headgate/nginx.sock;
+  headgate_timeout {PATIENCE}s;
+  server {{ listen 127.0.0.1:80; location / {{ empty_gif; }} }}
+}}
+"""
 
 
 def from_manual(words, site):
@@ -50,15 +64,13 @@ class Service:
 
 @pytest.fixture(scope="module")
 def installed(machine):
-    folder = machine.folder / "package"
-    folder.mkdir()
-    package = build_package(folder)
+    packages = build_packages(pathlib.Path(tempfile.mkdtemp(dir=machine.folder)))
     # The guest has the host's libraries but an empty package database, which is far quicker.
-    run("apt-get", "install", "--simulate", "--no-download", "--no-install-recommends", package)
+    run("apt-get", "install", "--simulate", "--no-download", "--no-install-recommends", *packages)
     # Emulation on a busy host can take longer than the unit allows.
     machine.call("write", "/etc/systemd/system/headgate.service.d/patience.conf",
                  f"[Service]\nTimeoutSec={PATIENCE}\nWatchdogSec={PATIENCE}\n")
-    machine.shell(f"dpkg --force-depends --install {in_guest(package)}")
+    machine.shell(f"dpkg --force-depends --install {' '.join(map(in_guest, packages))}")
     service = Service(machine)
     assert (service.show("ActiveState"), service.show("UnitFileState")) == ("inactive", "disabled")
     return service
@@ -78,13 +90,20 @@ def stopping(machine):
         machine.shell("systemctl stop headgate")
 
 
-def test_the_packaged_configuration_starts_and_has_its_folder(service):
-    service.configure(service.packaged_config)
+def test_the_packaged_configuration_and_module_limit_in_nginx(service):
+    shell = service.machine.shell
+    service.configure(service.packaged_config.replace("# group:", "group:")
+                      .replace(", dry_run: true", ""))
+    service.machine.call("write", "/run/lab/nginx.conf", NGINX)
+    shell("adduser headgate www-data")
     with stopping(service.machine):
-        service.machine.shell("systemctl start headgate")
-        assert service.machine.call("control", {"command": "stats"})["requests"]["seen"] == 0
+        statuses = shell("""systemctl start headgate
+            nginx -c /run/lab/nginx.conf
+            trap 'kill $(cat /run/lab/nginx.pid)' EXIT
+            curl -qs --noproxy '*' -o /dev/null -w '%{http_code} ' 'http://127.0.0.1/[1-15]'""")
+    assert list(map(int, statuses.split())) == TEN_OF_FIFTEEN
     assert service.show("Result") == "success"
-    assert service.machine.shell("stat -c '%U %a' /var/lib/headgate") == "headgate 700\n"
+    assert shell("stat -c '%U %a' /var/lib/headgate") == "headgate 700\n"
 
 
 def test_the_shortest_configuration_limits_on_af_xdp_and_never_cuts_the_link(service, sites):
