@@ -21,11 +21,24 @@
 #include "top.hpp"
 
 namespace headgate::control {
+namespace {
+
+/// Compiling thousands of regular expressions takes many seconds.
+bool asks_for_reload(std::string_view received) {
+  bool is_reload = false;
+  answer(received, [&](const std::string& command, const Fields&) {
+    is_reload = command == "reload";
+    return Json();
+  });
+  return is_reload;
+}
+
+}  // namespace
 
 class Controller::Parts {
  public:
-  Parts(Outlets outlets, policy::Policy& policy, redis::Sync& sync, Hooks hooks)
-      : policy_(policy), sync_(sync), hooks_(std::move(hooks)) {
+  Parts(Outlets outlets, policy::Policy& policy, redis::Sync& sync, ProcessCallbacks process)
+      : policy_(policy), sync_(sync), process_(std::move(process)) {
     const std::lock_guard lock(reload_mutex_);
     use(std::move(outlets));
   }
@@ -41,7 +54,7 @@ class Controller::Parts {
     status_.tick(now.mono, *policy_.config(), [this] { return stats(); }, sync_);
     const std::vector<policy::Ban> earned = policy_.maintain(now);
     if (earned.empty()) return;
-    hooks_.blocks_changed();
+    process_.blocks_changed();
     // One line for each tick, however many there are.
     spdlog::info("rule {} banned {} for {} s{}", base::printable(earned[0].rule),
                  base::to_string(earned[0].prefix), seconds_rounded_up(earned[0].until - now.mono),
@@ -51,7 +64,7 @@ class Controller::Parts {
   /// Logs and counts the outcome, and returns the error if there was one.
   std::exception_ptr reload(const std::string& who) {
     const std::lock_guard lock(reload_mutex_);
-    hooks_.reload_begins();
+    process_.reload_begins();
     decision_log_.reopen();
     std::exception_ptr failure;
     try {
@@ -62,7 +75,7 @@ class Controller::Parts {
     }
     (failure ? failed_reloads_ : reloads_).add();
     last_reload_ok_ = !failure;
-    hooks_.reload_ends();
+    process_.reload_ends();
     return failure;
   }
 
@@ -91,21 +104,21 @@ class Controller::Parts {
 
   /// The caller hears of a change only once XDP has it too.
   [[nodiscard]] Json mirrored(Json result) const {
-    hooks_.blocks_changed();
+    process_.blocks_changed();
     return result;
   }
 
   [[nodiscard]] Json stats() const {
-    return stats_json(
-        policy_.stats(), hooks_.report(), sync_.health(),
-        {.uptime = std::chrono::steady_clock::now() - started_,
-         .reloads = reloads_.get(),
-         .failed_reloads = failed_reloads_.get(),
-         .last_reload_ok = last_reload_ok_,
-         .records_written = decision_log_.written(),
-         .records_lost = decision_log_.lost(),
-         .access = policy_.access().stats(),
-         .failing_deny_files = hooks_.deny_files != nullptr ? hooks_.deny_files->failing() : 0});
+    return stats_json(policy_.stats(), process_.report(), sync_.health(),
+                      {.uptime = std::chrono::steady_clock::now() - started_,
+                       .reloads = reloads_.get(),
+                       .failed_reloads = failed_reloads_.get(),
+                       .last_reload_ok = last_reload_ok_,
+                       .records_written = decision_log_.written(),
+                       .records_lost = decision_log_.lost(),
+                       .access = policy_.access().stats(),
+                       .failing_deny_files =
+                           process_.deny_files != nullptr ? process_.deny_files->failing() : 0});
   }
 
   Json run_reload(uid_t caller) {
@@ -127,9 +140,9 @@ class Controller::Parts {
     const auto after = policy_.config();
     for (const std::string& warning : config::warnings(*after)) spdlog::warn("{}", warning);
     sync_.reload(after->redis);
-    if (hooks_.deny_files != nullptr) hooks_.deny_files->refresh();
+    if (process_.deny_files != nullptr) process_.deny_files->refresh();
     use(std::move(outlets));
-    hooks_.blocks_changed();
+    process_.blocks_changed();
     return fmt::format("{} is in force, rules: {}", after->file, after->rules.size());
   }
 
@@ -142,7 +155,7 @@ class Controller::Parts {
 
   policy::Policy& policy_;
   redis::Sync& sync_;
-  const Hooks hooks_;
+  const ProcessCallbacks process_;
   const base::Instant started_ = std::chrono::steady_clock::now();
   StatusReporter status_;
 
@@ -158,13 +171,15 @@ class Controller::Parts {
   Server metrics_server_{"metrics", [this](std::string_view received, uid_t) {
                            return answer_scrape(received, [this] { return stats(); });
                          }};
-  Server socket_server_{"control", [this](std::string_view received, uid_t caller) {
-                          return answer(received, caller);
-                        }};
+  Server socket_server_{
+      "control",
+      [this](std::string_view received, uid_t caller) { return answer(received, caller); },
+      Server::default_patience, asks_for_reload};
 };
 
-Controller::Controller(Outlets outlets, policy::Policy& policy, redis::Sync& sync, Hooks hooks)
-    : parts_(std::make_unique<Parts>(std::move(outlets), policy, sync, std::move(hooks))) {}
+Controller::Controller(Outlets outlets, policy::Policy& policy, redis::Sync& sync,
+                       ProcessCallbacks process)
+    : parts_(std::make_unique<Parts>(std::move(outlets), policy, sync, std::move(process))) {}
 
 Controller::~Controller() = default;
 

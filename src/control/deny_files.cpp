@@ -19,7 +19,7 @@ namespace headgate::control {
 namespace {
 
 constexpr auto deny_look_interval = std::chrono::milliseconds(200);
-/// A file that never rests is read this often, for what was added to it.
+/// A file that changes between every two looks is read after so many, for what was added to it.
 constexpr unsigned max_restless_looks = 10;
 
 /// Changes whenever the file does. All zeros if there is none.

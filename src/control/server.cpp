@@ -31,12 +31,13 @@ bool may_try_again() { return errno == EAGAIN || errno == EINTR; }
 }  // namespace
 
 Server::Server(const char* thread_name, Responder responder, base::Duration patience,
-               SlowLane slow_lane)
+               IsSlow is_slow)
     : responder_(std::move(responder)),
       patience_(patience),
-      slow_lane_(std::move(slow_lane)),
+      is_slow_(std::move(is_slow)),
       wake_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) throw base::Failure("eventfd: " + errno_text() + "; raise the limit on open files");
+  if (is_slow_) slow_lane_ = std::make_unique<Server>(thread_name, responder_, patience);
   thread_ = std::thread([this] { serve(); });
   ::pthread_setname_np(thread_.native_handle(), thread_name);
 }
@@ -45,6 +46,7 @@ Server::~Server() {
   stopping_ = true;
   ::eventfd_write(wake_.get(), 1);
   thread_.join();
+  slow_lane_.reset();  // Until its last reply is made, its responder may call listen().
 }
 
 void Server::listen(std::shared_ptr<Listener> listener) {
@@ -135,8 +137,8 @@ bool Server::receive(Client& client) {
   const ssize_t size = ::recv(client.socket.get(), chunk.data(), chunk.size(), 0);
   if (size <= 0) return size < 0 && may_try_again();
   client.received.append(chunk.data(), size);
-  if (slow_lane_.takes && slow_lane_.takes(client.received)) {
-    slow_lane_.server->adopt(std::exchange(client, {}));
+  if (is_slow_ && is_slow_(client.received)) {
+    slow_lane_->adopt(std::exchange(client, {}));
     return false;
   }
   respond(client);

@@ -32,15 +32,13 @@ class Server {
   /// bound. `caller` is the user at the other end of a unix socket.
   using Responder = std::function<std::optional<std::string>(std::string_view, uid_t caller)>;
 
-  /// Another server, for the requests that would keep this one's other clients waiting.
-  struct SlowLane {
-    std::function<bool(std::string_view)> takes;  ///< Is shown what has come so far.
-    Server* server;                               ///< Must outlive this one.
-  };
+  /// Whether what has come so far is a request whose reply would keep other clients waiting.
+  using IsSlow = std::function<bool(std::string_view)>;
 
-  /// A client has `patience` to send its request, and as long again to take the reply.
+  /// A client has `patience` to send its request, and as long again to take the reply. With
+  /// `is_slow`, a second thread answers the slow requests, one after another.
   Server(const char* thread_name, Responder responder, base::Duration patience = default_patience,
-         SlowLane slow_lane = {});
+         IsSlow is_slow = {});
   ~Server();
 
   /// Takes the place of the last listener; null stops listening. Any thread may call it, and so may
@@ -67,13 +65,14 @@ class Server {
 
   const Responder responder_;
   const base::Duration patience_;
-  const SlowLane slow_lane_;
+  const IsSlow is_slow_;
   base::Descriptor wake_;
   std::atomic<bool> stopping_{false};
   std::mutex mutex_;  // Guards the next two.
   std::shared_ptr<Listener> listener_;
   std::deque<Client> adopted_;
-  std::deque<Client> clients_;  // Oldest first.
+  std::deque<Client> clients_;         // Oldest first.
+  std::unique_ptr<Server> slow_lane_;  // It has no listener, and adopts its clients.
   std::thread thread_;
 };
 

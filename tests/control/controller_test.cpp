@@ -2,7 +2,9 @@
 
 #include <spdlog/sinks/ostream_sink.h>
 #include <spdlog/spdlog.h>
+#include <sys/stat.h>
 
+#include <future>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -40,7 +42,8 @@ class Controlled : public testing::Test {
     const config::Config config = config::load_file(folder / "edge.yaml");
     policy.emplace(config, policy::Policy::Options{});
     sync.emplace(config.redis, *policy);
-    controller.emplace(open_outlets(config), *policy, *sync, Hooks{[] { return WireReport(); }});
+    controller.emplace(open_outlets(config), *policy, *sync,
+                       ProcessCallbacks{[] { return WireReport(); }});
   }
 
   Json ask(const std::string& command, const Json& fields = Json::object()) {
@@ -232,6 +235,23 @@ TEST_F(Controlled, FailedReloadTellsWhyAndChangesNothing) {
   EXPECT_FALSE(std::filesystem::exists(folder / "moved"));
   EXPECT_EQ(to_text(call(folder / "sock", "stats", Json::object()).at("reloads")),
             R"({"succeeded":0,"failed":3,"last_ok":false})");
+}
+
+TEST_F(Controlled, OtherCommandsAreAnsweredDuringAReload) {
+  start(by_api_key);
+  const std::string file = folder / "edge.yaml";
+  const std::string text = read_file(file);
+  std::filesystem::remove(file);
+  ASSERT_EQ(::mkfifo(file.c_str(), 0600), 0);  // The reload lasts until the test has written it.
+  std::future<Json> reload = std::async(
+      std::launch::async, [&] { return call(folder / "sock", "reload", Json::object()); });
+  {
+    std::ofstream pipe(file);
+    EXPECT_EQ(call(folder / "sock", "stats", Json::object()).at("reloads").at("succeeded"), 0);
+    EXPECT_EQ(call(folder / "sock", "ban", {{"address", "192.0.2.7"}}).at("scope"), "local");
+    pipe << text;
+  }
+  EXPECT_EQ(reload.get().at("reloaded"), true);
 }
 
 TEST_F(Controlled, ReloadMovesTheSocketAndStartsTheLog) {

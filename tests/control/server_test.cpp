@@ -66,10 +66,8 @@ TEST_F(Socket, ASlowRequestKeepsNoOtherWaiting) {
       return Json{{"did", command}};
     });
   };
-  Server slow_lane("slow", respond);
   Server front("front", respond, Server::default_patience,
-               {[](std::string_view received) { return received.find("slow") != received.npos; },
-                &slow_lane});
+               [](std::string_view received) { return received.find("slow") != received.npos; });
   front.listen(std::make_shared<Listener>(path));
 
   std::future<Json> slow = std::async(std::launch::async, [&] { return ask("slow"); });

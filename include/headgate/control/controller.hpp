@@ -17,7 +17,7 @@
 namespace headgate::control {
 
 /// What the controller asks of the process around it, from any of its threads.
-struct Hooks {
+struct ProcessCallbacks {
   std::function<WireReport()> report;
   std::function<void()> blocks_changed = [] {};  ///< After a ban, an unban or a reload.
   std::function<void()> reload_begins = [] {};
@@ -29,7 +29,7 @@ struct Hooks {
 /// each on a thread of its own, and reloads. It serves from construction to destruction.
 class Controller {
  public:
-  Controller(Outlets outlets, policy::Policy& policy, redis::Sync& sync, Hooks hooks);
+  Controller(Outlets outlets, policy::Policy& policy, redis::Sync& sync, ProcessCallbacks process);
   ~Controller();
 
   /// Call every 10 to 100 ms, from one thread: starts the bans that were earned, and ends old ones.
