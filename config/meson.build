@@ -6,6 +6,7 @@ foreach terminator : ['caddy', 'envoy', 'haproxy', 'nginx', 'traefik']
   install_subdir(terminator, install_dir: documents / 'config')
 endforeach
 install_data('prometheus/alerts.yml', install_dir: documents / 'config/prometheus')
+install_data('grafana/headgate.json', install_dir: documents / 'config/grafana')
 
 install_data('systemd/sysusers.conf', rename: 'headgate.conf', install_dir: 'lib/sysusers.d')
 configure_file(

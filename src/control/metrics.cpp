@@ -109,6 +109,19 @@ void collect(const Json& node, std::string_view path, prometheus::ClientMetric s
   }
 }
 
+prometheus::MetricFamily held_histogram(const Json& held) {
+  prometheus::ClientMetric sample;
+  sample.histogram.sample_count = held.at("count");
+  sample.histogram.sample_sum = held.at("sum");
+  for (const auto& [bound, count] : held.at("buckets").items()) {
+    sample.histogram.bucket.push_back({count.get<uint64_t>(), std::stod(bound)});
+  }
+  return {"headgate_request_held_seconds",
+          "How long requests were held for Redis, a token's check or a rule's delay.",
+          prometheus::MetricType::Histogram,
+          {sample}};
+}
+
 std::string http_response(std::string_view status, const std::string& body, bool is_head = false) {
   return fmt::format(
       "HTTP/1.1 {}\r\nContent-Type: text/plain; version=0.0.4; charset=utf-8\r\n"
@@ -130,6 +143,7 @@ std::string metrics_text(const Json& stats) {
                         metric.name.ends_with("_total") ? MetricType::Counter : MetricType::Gauge});
     collect(stats, metric.path, {}, families.back().metric);
   }
+  families.push_back(held_histogram(stats.at("request_held_seconds")));
   return prometheus::TextSerializer().Serialize(families);
 }
 

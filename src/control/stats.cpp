@@ -1,5 +1,7 @@
 #include "stats.hpp"
 
+#include <fmt/format.h>
+
 #include "decide_stats.hpp"
 #include "headgate/config/names.hpp"
 #include "json_values.hpp"
@@ -56,6 +58,20 @@ Json rules_json(const policy::Stats& policy) {
                                        {"plans", plans_json(rule)}});
   }
   return rules;
+}
+
+/// As in Prometheus, a bucket is named for its bound in seconds, and includes the ones below it.
+Json held_json(const policy::HeldTimes& held) {
+  const auto& bounds_ms = policy::HeldTimes::bounds_ms;
+  Json buckets = Json::object();
+  uint64_t count = 0;
+  for (size_t at = 0; at < held.buckets.size(); ++at) {
+    count += held.buckets[at];
+    buckets[at < bounds_ms.size() ? fmt::format("{:g}", bounds_ms[at] / 1e3) : "+Inf"] = count;
+  }
+  return {{"count", count},
+          {"sum", std::chrono::duration<double>(held.sum).count()},
+          {"buckets", buckets}};
 }
 
 Json drops_json(const WireReport& wire) {
@@ -148,6 +164,7 @@ Json stats_json(const policy::Stats& policy, const WireReport& wire, const redis
              {"uptime_seconds", in_seconds(control.uptime)}};
   stats["requests"] = totals_json(policy.requests);
   stats["requests_by_way"] = requests_by_way_json(policy, wire);
+  stats["request_held_seconds"] = held_json(policy.held);
   stats["decide"] = decide_json(wire);
   stats["rules"] = rules_json(policy);
   stats["uninspected"] = sum_by_reason(wire, &engine::Stats::uninspected);

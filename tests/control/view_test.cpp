@@ -124,6 +124,23 @@ TEST(Metrics, HoldTheStatsWithLabelsEscaped) {
   EXPECT_EQ(text.find("\"seen\""), std::string::npos) << "it would double every sum";
 }
 
+TEST(Metrics, HeldTimesAreACumulativeHistogram) {
+  const policy::HeldTimes held{{1, 0, 2, 0, 0, 0, 0, 4}, std::chrono::milliseconds(40'500)};
+  expect_parts(control::metrics_text(control::stats_json({.held = held}, {}, {}, {})),
+               {R"(# TYPE headgate_request_held_seconds histogram
+headgate_request_held_seconds_count 7
+headgate_request_held_seconds_sum 40.5
+headgate_request_held_seconds_bucket{le="0.001"} 1
+headgate_request_held_seconds_bucket{le="0.005"} 1
+headgate_request_held_seconds_bucket{le="0.025"} 3
+headgate_request_held_seconds_bucket{le="0.1"} 3
+headgate_request_held_seconds_bucket{le="0.5"} 3
+headgate_request_held_seconds_bucket{le="1"} 3
+headgate_request_held_seconds_bucket{le="5"} 3
+headgate_request_held_seconds_bucket{le="+Inf"} 7
+)"});
+}
+
 TEST(Metrics, PortAnswersOnlyScrapes) {
   const std::pair<std::string, const char*> cases[] = {
       {"GET /metrics?a=b HTTP/1.1\r\nHost: a\r\n\r\n", "HTTP/1.1 200"},
