@@ -3,6 +3,7 @@
 from . import fleet_api, kernel_ports, memif, memory, peers, portless
 from .fleet import with_redis
 from .loads import BROWSER_REQUEST, MILLION, SMALLEST_FRAMES, Config, Load, services, two_rules
+from .quiet_clients import CLIENTS, QUIET_CLIENTS
 from .row import Comparison, Row, Target
 from .terminators import TERMINATORS
 from .trial import Trial
@@ -151,10 +152,15 @@ CASES: dict[str, list[Row]] = {
                                Target("≥", 0.7))],
     "rules": _rules(),
     "global": _global(),
+    "quiet": [Row(f"Redis key updates for {CLIENTS:,} clients at 1/s, under 1000/min",
+                  QUIET_CLIENTS.lowest("updates_per_second"), "/s", target=Target("≤", 5000))],
     "workers": _workers(),
     "latency": _latency(),
     "memory": _memory(1_000_000),
     "memory-x10": _memory(10_000_000),
+    "memory-shared": [Row("each shared key with a cached plan",
+                          memory.shared_keys(1 << 17).lowest("key"), " bytes",
+                          target=Target("≤", 160))],
     "idle": [Row("start-up on AF_XDP, default tables", kernel_ports.AT_REST.lowest("startup_s"),
                  " s", target=Target("<", 2)),
              Row("CPU without traffic", kernel_ports.AT_REST.lowest("idle_percent"),

@@ -2,7 +2,8 @@
 
 from . import memif
 from .loads import Load, two_rules
-from .trial import Sample, Setting, Trial, require
+from .redis_server import Redis
+from .trial import SPARE_CPU, Sample, Setting, Trial, require
 
 _SMALL = 4096
 
@@ -31,3 +32,29 @@ def tables_of(entries: int) -> Trial:
                 "total_mib": full["private_bytes"] / (1 << 20)}
 
     return Trial(f"memory/{entries}", run, memif.PROGRAMS, most_rounds=1)
+
+
+def _api_key(number: int) -> str:
+    """As the generator spells it."""
+    shifts = (0, 8, 16, 24, 4, 12, 20, 28)
+    return "".join(chr(ord("a") + (number >> shift & 15)) for shift in shifts)
+
+
+def shared_keys(keys: int) -> Trial:
+    """Keys under a global rule, each with a plan from Redis in the worker's cache."""
+    def filled(setting: Setting, redis: Redis, room: int) -> Sample:
+        load = Load(connections=keys, keys=room, exchanges=keys, rate=20_000)
+        sample = memif.through_headgate(setting, load, {
+            **two_rules(limit="plan"), "redis": {"url": redis.url},
+            "plans": {"limits": {"free": "1/day", "paid": "1000/day"}, "default": "free"},
+            "tables": {"connections": keys, "keys": room}})
+        require(sample["keys"] >= 0.95 * room, f"a table for {room} keys holds too few: {sample}")
+        return sample
+
+    def run(setting: Setting) -> Sample:
+        with Redis(setting, SPARE_CPU) as redis:
+            redis.set_plans(map(_api_key, range(keys)), "paid")
+            half, full = (filled(setting, redis, room) for room in (keys // 2, keys))
+        return {"key": (full["private_bytes"] - half["private_bytes"]) / (keys // 2)}
+
+    return Trial("memory/shared-keys", run, memif.PROGRAMS, most_rounds=1)
