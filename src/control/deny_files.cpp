@@ -36,6 +36,8 @@ FileVersion version_of(const std::string& path) {
           status.st_ctim.tv_nsec};
 }
 
+}  // namespace
+
 /// Knows whether a file has been written to and not yet closed, as during a slow download.
 class WriterWatch {
  public:
@@ -61,8 +63,6 @@ class WriterWatch {
   int watch_ = -1;
   bool writing_ = false;
 };
-
-}  // namespace
 
 class DenyFiles::File {
  public:

@@ -12,9 +12,6 @@
 #include "strikes.hpp"
 
 namespace headgate::policy {
-namespace {
-
-using EntryKind = AccessEntry::Kind;
 
 /// The settings that concern addresses.
 struct AddressSettings {
@@ -32,6 +29,10 @@ struct AddressSettings {
   std::vector<base::Prefix> balancers;
   bool has_fleet;
 };
+
+namespace {
+
+using EntryKind = AccessEntry::Kind;
 
 std::vector<base::Prefix> joined(std::vector<base::Prefix> first,
                                  std::span<const base::Prefix> second) {

@@ -170,7 +170,11 @@ void Evaluator::resume(const Request& request, const Prepared& prepared, WaitId 
   // After a wait for its token, a request has yet to ask the store anything.
   is_resuming_ = !waits_.is_for_token(wait);
   verdicts_ = waits_.verdicts_of(wait);
+  held_since_ = waits_.held_since(wait);
   decide(request, prepared, now, decision);
+  if (decision.verdict == Verdict::allow || decision.verdict == Verdict::refuse)
+    reporter_.count_held(request, now.mono - *held_since_);
+  held_since_.reset();
   is_resuming_ = false;
   verdicts_.reset();
 }
@@ -292,6 +296,8 @@ bool Evaluator::is_known_to_lose(const Evaluation& e) {
   } else {
     decision.release_at = e.now.mono + decisive.wait();
     admit(e);
+    if (decision.verdict == Verdict::delay)
+      reporter_.count_held(e.request, decision.release_at - held_since_.value_or(e.now.mono));
   }
   reporter_.count(e);
   if (has_objection) reporter_.count_objections(e, decisive);
@@ -431,6 +437,7 @@ bool Evaluator::begin_wait(const Evaluation& e, std::optional<WaitId> wait) {
   }
   e.decision.verdict = Verdict::wait;
   e.decision.wait = *wait;
+  waits_.held_since(*wait) = held_since_.value_or(e.now.mono);
   return true;
 }
 

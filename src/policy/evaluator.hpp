@@ -78,7 +78,8 @@ class Evaluator {
   bool concludes_all_ = false;  // There is an observer, or quota headers on allowed responses.
   bool last_was_refused_ = false;
   bool is_resuming_ = false;
-  std::optional<limit::WaitId> verdicts_;  // What the store has said of the resumed request.
+  std::optional<limit::WaitId> verdicts_;    // What the store has said of the resumed request.
+  std::optional<base::Instant> held_since_;  // When the resumed request first had to wait.
   Reporter reporter_;
   ReplyBuilder replies_;
   PlanCache& plans_;

@@ -127,6 +127,7 @@ Stats Policy::stats() const {
     stats.requests.allowed += own.allowed;
     stats.requests.delayed += own.delayed;
     stats.requests.refused += own.refused;
+    channel.telemetry.held.add_to(stats.held);
     for (size_t event = 0; event < Events::size; ++event) {
       stats.events[event].value += channel.telemetry.events[static_cast<Event>(event)].get();
     }

@@ -37,6 +37,10 @@ class Reporter {
   /// Also of a request that some rule refuses or delays, if only in a dry run.
   void count_objections(const Evaluation& e, const Finding& decisive);
   void log_block(const Evaluation& e);
+  /// Once for a request that waited or is delayed, with the sum of both.
+  void count_held(const Request& request, base::Duration time) {
+    if (request.kind == Request::Kind::http) telemetry_.held.add(time);
+  }
 
   [[nodiscard]] bool has_observer() const { return options_.observer != nullptr; }
   void show_observer(const Evaluation& e, const Finding& decisive);

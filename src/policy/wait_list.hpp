@@ -36,6 +36,8 @@ class WaitList {
     return slots_[wait].verdicts;
   }
   [[nodiscard]] bool is_for_token(WaitId wait) const { return slots_[wait].is_for_token; }
+  /// When its request first had to wait, which may have been for something else.
+  base::Instant& held_since(WaitId wait) { return slots_[wait].held_since; }
   void end(WaitId wait);
   /// How many have not ended.
   [[nodiscard]] const uint32_t& size() const { return size_; }
@@ -46,6 +48,7 @@ class WaitList {
   struct Slot {
     uint64_t key_id = 0;
     base::Instant deadline;
+    base::Instant held_since;
     std::optional<limit::WaitId> verdicts;
     uint32_t cookie = 0;
     bool queued = false;  // In `for_lookups_` or `woken_`, which then frees it if it has ended.

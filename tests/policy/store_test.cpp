@@ -247,10 +247,36 @@ TEST_F(Exact, SpentKeyIsRefusedAgainWithoutWaiting) {
   EXPECT_EQ(left_here(), 2);
 }
 
+TEST_F(Exact, HeldTimeIsCountedOnceAndAddsUpAllWaitsAndTheDelay) {
+  load(R"(
+redis: {url: 'redis://127.0.0.1'}
+plans: {limits: {paid: 50/h}}
+rules:
+- {name: api, match: {path: /api}, limit: plan, scope: exact, key: 'header:X-Key'}
+- {name: paced, limit: 1/s, queue: 5, scope: local, algorithm: leaky_bucket})");
+  using Buckets = decltype(HeldTimes::buckets);
+  EXPECT_TRUE(passes());
+  EXPECT_EQ(policy->stats().held.buckets, Buckets{});
+  EXPECT_EQ(decide().release_at, now.mono + 1s);
+  EXPECT_EQ(policy->stats().held.buckets, (Buckets{0, 0, 0, 0, 0, 1, 0, 0}));
+
+  const Ask ask{.target = "/api", .fields = "X-Key: gold"};
+  const Decision for_plan = decide(ask);
+  pass(20ms);
+  serve();
+  const Decision for_count = resume(ask, for_plan);
+  pass(30ms);
+  answer(true);
+  EXPECT_EQ(resume(ask, for_count).release_at, now.mono + 1950ms);
+  EXPECT_EQ(policy->stats().held.buckets, (Buckets{0, 0, 0, 0, 0, 1, 1, 0}));
+  EXPECT_EQ(policy->stats().held.sum, 3s);
+}
+
 TEST_F(Exact, SilentStoreFollowsOnFailureAndGetsNobodyBanned) {
   const Decision waiting = decide(with_key("k"));
   pass(250ms);
   EXPECT_EQ(resume(with_key("k"), waiting).verdict, Verdict::refuse);
+  EXPECT_EQ(policy->stats().held.sum, 250ms);
   pass(100ms);
   EXPECT_FALSE(decider().blocks_anyone());
 }
