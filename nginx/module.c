@@ -148,7 +148,6 @@ static ngx_int_t refuse(ngx_http_request_t* r, const headgate_verdict* verdict) 
 }
 
 static headgate_request* ask(ngx_http_request_t* r, const headgate_location* location) {
-  if (ngx_connection_local_sockaddr(r->connection, NULL, 0) != NGX_OK) return NULL;
   ngx_pool_cleanup_t* cleanup = ngx_pool_cleanup_add(r->pool, sizeof(headgate_request));
   if (cleanup == NULL) return NULL;
   cleanup->handler = on_request_end;
@@ -164,6 +163,7 @@ static headgate_request* ask(ngx_http_request_t* r, const headgate_location* loc
     state->verdict.status = status_head_too_large;
     return state;
   }
+  // Its address may still be the listener's wildcard, but its port is always right.
   const in_port_t port = ngx_inet_get_port(r->connection->local_sockaddr);
   u_char* payload = headgate_link_ask(location->link, &state->call, port, size);
   if (payload == NULL) {

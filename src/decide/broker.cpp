@@ -10,7 +10,7 @@ constexpr base::Duration usual_longest_wait = std::chrono::milliseconds(250);
 
 }  // namespace
 
-policy::Request Broker::request_of(const Call& call) {
+policy::Request Broker::request_of(const DescribedRequest& call) {
   return {.peer = call.peer,
           .head = &head_,
           .cookie = next_cookie_,
@@ -20,7 +20,7 @@ policy::Request Broker::request_of(const Call& call) {
           .from_terminator = true};
 }
 
-void Broker::ask(Caller& caller, Protocol protocol, const CallId& id, const Call& call,
+void Broker::ask(Caller& caller, Protocol protocol, const CallId& id, const DescribedRequest& call,
                  base::Now now) {
   if (call.head.size() > decider_.config().inspect.max_head) {
     return caller.on_answer(id, unreadable(Event::oversized), now);
@@ -32,14 +32,14 @@ void Broker::ask(Caller& caller, Protocol protocol, const CallId& id, const Call
   conclude({&caller, id}, protocol, call, decider_.decide(request_of(call), now), now);
 }
 
-Answer Broker::unreadable(Event why) {
+RenderedVerdict Broker::unreadable(Event why) {
   using Kind = policy::Reply::Kind;
   count(why);
   return writer_.refusal(
       {.kind = why == Event::oversized ? Kind::head_too_large : Kind::bad_request}, nullptr);
 }
 
-void Broker::conclude(const Key& key, Protocol protocol, const Call& call,
+void Broker::conclude(const Key& key, Protocol protocol, const DescribedRequest& call,
                       const policy::Decision& decision, base::Now now) {
   const auto& [caller, id] = key;
   if (decision.verdict == policy::Verdict::wait) {
@@ -65,7 +65,7 @@ void Broker::conclude(const Key& key, Protocol protocol, const Call& call,
   }
   verdicts.refused.add();
   has_refused_ = true;
-  Answer answer = writer_.refusal(decision.reply, &head_);
+  RenderedVerdict answer = writer_.refusal(decision.reply, &head_);
   answer.action = decision.action;
   answer.rule = decision.rule;
   caller->on_answer(id, answer, now);
@@ -125,7 +125,7 @@ Caller* Broker::next_woken(base::Now now) {
   if (!cookie) return nullptr;
   const Key key = by_cookie_.at(*cookie);
   const Held held = take(held_.find(key));
-  const Call call{held.peer, held.port, held.head};
+  const DescribedRequest call{held.peer, held.port, held.head};
   http::scan_request(call.head, head_);
   conclude(key, held.protocol, call, decider_.resume(request_of(call), held.wait, now), now);
   return key.first;

@@ -10,24 +10,31 @@
 #include <unordered_map>
 #include <utility>
 
-#include "answer.hpp"
 #include "headgate/base/counter.hpp"
 #include "headgate/decide/stats.hpp"
 #include "headgate/policy/policy.hpp"
+#include "rendered_verdict.hpp"
 
 namespace headgate::decide {
 
-/// Tells a connection's calls apart. What the numbers mean is up to the protocol.
+/// What tells Headgate that a request of HAProxy's is no longer in flight.
+enum class EndReport : uint8_t {
+  response,  ///< The start of its response, since no log line will follow.
+  log_line,
+  none,  ///< Its process is stopping and has closed its log, so it is not counted as in flight.
+};
+
+/// Tells a connection's calls apart, and comes back with the answer to one.
 struct CallId {
-  uint64_t stream = 0;
-  uint64_t frame = 0;
-  uint64_t request = 0;
-  bool is_logged = false;
+  uint64_t stream = 0;   ///< SPOP's stream id.
+  uint64_t frame = 0;    ///< SPOP's frame id.
+  uint64_t request = 0;  ///< The module's id, or a hash of HAProxy's.
+  EndReport end_report = EndReport::response;
   auto operator<=>(const CallId&) const = default;
 };
 
 /// A request, as a terminator describes it.
-struct Call {
+struct DescribedRequest {
   base::Address peer;  ///< The other end of the terminator's connection.
   uint16_t port = 0;
   std::string_view head;  ///< As HTTP/1.1 text.
@@ -37,7 +44,7 @@ struct Call {
 class Caller {
  public:
   virtual ~Caller() = default;
-  virtual void on_answer(const CallId& id, const Answer& answer, base::Now now) = 0;
+  virtual void on_answer(const CallId& id, const RenderedVerdict& answer, base::Now now) = 0;
   /// The answer comes later, and within this time. It may be said more than once.
   virtual void on_pending(const CallId& /*id*/, base::Duration /*longest*/) {}
   virtual void on_alarm(const CallId& /*id*/) {}
@@ -55,8 +62,8 @@ struct ThreadCounters {
   base::Counter open;
 };
 
-/// Puts one thread's calls to the policy, and keeps those that must wait. It has no clock or
-/// socket.
+/// Stands between one thread's sessions and the policy: asks it about each call, and keeps the
+/// calls that must wait for Redis or for a delay. It has no clock or socket.
 class Broker {
  public:
   static constexpr size_t max_held_calls = 16384;
@@ -72,9 +79,10 @@ class Broker {
   bool take_strikes();
 
   /// The caller gets one answer, before this returns or from next_woken(). `id` must not be held.
-  void ask(Caller& caller, Protocol protocol, const CallId& id, const Call& call, base::Now now);
+  void ask(Caller& caller, Protocol protocol, const CallId& id, const DescribedRequest& call,
+           base::Now now);
   /// Counts the event, and gives the refusal for a request that is malformed or oversized.
-  Answer unreadable(Event why);
+  RenderedVerdict unreadable(Event why);
 
   [[nodiscard]] bool has_room() const {
     return held_.size() < max_held_calls && held_bytes_ < max_held_bytes;
@@ -105,13 +113,13 @@ class Broker {
   };
   using HeldCalls = std::map<Key, Held>;
 
-  policy::Request request_of(const Call& call);
-  void conclude(const Key& key, Protocol protocol, const Call& call,
+  policy::Request request_of(const DescribedRequest& call);
+  void conclude(const Key& key, Protocol protocol, const DescribedRequest& call,
                 const policy::Decision& decision, base::Now now);
   Held take(HeldCalls::iterator place);
 
   policy::Decider& decider_;
-  AnswerWriter writer_;
+  VerdictWriter writer_;
   http::RequestHead head_;
   ThreadCounters counters_;
   bool has_refused_ = false;

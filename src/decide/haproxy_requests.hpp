@@ -23,9 +23,8 @@ class HaproxyRequests {
   /// From the id that HAProxy gave the request.
   [[nodiscard]] uint64_t key_of(std::string_view id) const { return hasher_.text(id); }
 
-  /// One that `is_logged` ends with its log line, and any other with its response. False if it has
-  /// been ended at once.
-  bool add(Broker& broker, uint64_t key, const policy::Ticket& ticket, bool is_logged,
+  /// False if the request is not kept, so that its response is of no use.
+  bool add(Broker& broker, uint64_t key, const policy::Ticket& ticket, EndReport end_report,
            base::Now now);
   void on_response(Broker& broker, uint64_t key, uint16_t status, std::string_view fields,
                    base::Now now);
@@ -35,10 +34,10 @@ class HaproxyRequests {
                  base::Now now);
   void expire(Broker& broker, base::Now now);
 
-  /// A running HAProxy keeps its log connection open. So when no connection is left, the requests
-  /// that were to be logged have ended with their process.
-  void on_connect();
-  void on_disconnect(Broker& broker, base::Now now);
+  /// HAProxy closes its log connection as soon as it begins to stop, as in a reload, and never
+  /// sends the lines of the requests that are then open. So those admitted `since` then stop
+  /// counting as in flight. Their responses are still charged.
+  void on_log_closed(Broker& broker, base::Instant since, base::Now now);
 
   [[nodiscard]] size_t open() const;
 
@@ -47,20 +46,22 @@ class HaproxyRequests {
     uint64_t key;
     base::Instant expiry;
     std::optional<OpenRequest> request;  // None: its end came before its call.
-    bool is_logged;
+    EndReport end_report;
   };
   using Place = std::list<Entry>::iterator;
 
   std::optional<Place> find(uint64_t key);
   void insert(const Entry& entry);
-  Place end(Broker& broker, Place place, base::Now now);
+  bool end(Broker& broker, Entry& entry, base::Now now);
+  Place remove(Broker& broker, Place place, base::Now now);
 
   const base::Hasher hasher_ = base::Hasher::with_random_secret();
   mutable std::mutex mutex_;
   std::list<Entry> by_age_;
   std::unordered_map<uint64_t, Place> by_key_;
   size_t open_ = 0;
-  size_t connections_ = 0;
+  // Until then, a call may come that HAProxy sent before it closed its log.
+  base::Instant log_in_doubt_until_ = base::Instant::min();
 };
 
 }  // namespace headgate::decide

@@ -10,7 +10,7 @@ namespace headgate::decide {
 
 /// What a request to `decide.http` says about another.
 struct HttpCall {
-  Call call;
+  DescribedRequest call;
   uint16_t error_status = 0;  ///< If it describes no request.
   std::string_view error;     ///< A constant sentence that needs no escaping in JSON.
 };

@@ -81,7 +81,7 @@ void HttpSession::handle(const http::RequestHead& head, base::Now now) {
             now);
 }
 
-void HttpSession::on_answer(const CallId& id, const Answer& answer, base::Now now) {
+void HttpSession::on_answer(const CallId& id, const RenderedVerdict& answer, base::Now now) {
   if (answer.ticket != nullptr) {
     // No response will be reported, so what was reserved for one goes back.
     broker_.decider().on_response(*answer.ticket, 0, {}, now);
@@ -106,7 +106,7 @@ void HttpSession::end_call() {
   if (!keeps_alive_) finish();
 }
 
-void HttpSession::write(const Answer& answer, std::string& out) const {
+void HttpSession::write(const RenderedVerdict& answer, std::string& out) const {
   if (!answer.is_refusal) {
     out += "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n";
   } else {

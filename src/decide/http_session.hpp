@@ -13,7 +13,7 @@ class HttpSession final : public Session {
  public:
   HttpSession(Broker& broker, base::Now now) : Session(broker, now) {}
 
-  void on_answer(const CallId& id, const Answer& answer, base::Now now) override;
+  void on_answer(const CallId& id, const RenderedVerdict& answer, base::Now now) override;
   void on_alarm(const CallId& id) override;
 
  private:
@@ -23,7 +23,7 @@ class HttpSession final : public Session {
 
   http::Scan scan(std::string_view bytes, http::RequestHead& head);
   void handle(const http::RequestHead& head, base::Now now);
-  void write(const Answer& answer, std::string& out) const;
+  void write(const RenderedVerdict& answer, std::string& out) const;
   void end_call();
 
   http::HeadEnd head_end_;

@@ -3,9 +3,9 @@ decide_dep = declare_dependency(
   link_with: static_library(
     'decide',
     files(
-      'answer.cpp', 'broker.cpp', 'event_loop.cpp', 'haproxy_requests.cpp', 'http_call.cpp',
-      'http_session.cpp', 'module_session.cpp', 'service.cpp', 'session.cpp', 'spoe_session.cpp',
-      'spop.cpp',
+      'broker.cpp', 'event_loop.cpp', 'haproxy_requests.cpp', 'http_call.cpp', 'http_session.cpp',
+      'module_session.cpp', 'rendered_verdict.cpp', 'service.cpp', 'session.cpp',
+      'spoe_session.cpp', 'spop.cpp',
     ),
     dependencies: [policy_dep, threads],
   ),

@@ -61,7 +61,7 @@ bool ModuleSession::handle(const headgate_frame& frame, std::string_view payload
       if (payload.size() < address_bytes || open != open_.end() || broker_.holds(*this, id)) break;
       const auto peer = base::Address::v6(base::as_bytes(payload).data());
       broker_.ask(*this, Protocol::module, id,
-                  {peer, number, believable(payload.substr(address_bytes), peer)}, now);
+                  {peer, number, without_plan_header(payload.substr(address_bytes), peer)}, now);
       return true;
     }
     case headgate_frame_response:
@@ -79,15 +79,15 @@ bool ModuleSession::handle(const headgate_frame& frame, std::string_view payload
   return false;
 }
 
-/// The module passes a client's headers on as they came, so the one that names a plan is removed.
-std::string_view ModuleSession::believable(std::string_view head, base::Address peer) {
+/// The policy believes a terminator's plan header, but the module sends the client's own headers.
+std::string_view ModuleSession::without_plan_header(std::string_view head, base::Address peer) {
   const auto& from = broker_.decider().config().plans.from;
   if (!from || from->kind != config::KeyPart::Kind::header ||
       broker_.decider().is_trusted_proxy(peer)) {
     return head;
   }
   const auto is_alike = [](char sent, char named) {
-    return base::to_lower(sent) == named || (sent == '_' && named == '-');
+    return base::to_lower(sent) == named || (sent == '-' && named == '_');
   };
   head_ = take_line(head);
   while (!head.empty()) {
@@ -99,7 +99,7 @@ std::string_view ModuleSession::believable(std::string_view head, base::Address 
 
 bool ModuleSession::remember(uint64_t id, const policy::Ticket& ticket, base::Now now) {
   if (broker_.counters().open.get() == max_open_requests) {
-    broker_.count(Event::tickets_full);
+    broker_.count(Event::too_many_open);
     broker_.decider().on_end(ticket, now);
     return false;
   }
@@ -108,7 +108,7 @@ bool ModuleSession::remember(uint64_t id, const policy::Ticket& ticket, base::No
   return true;
 }
 
-void ModuleSession::on_answer(const CallId& id, const Answer& answer, base::Now now) {
+void ModuleSession::on_answer(const CallId& id, const RenderedVerdict& answer, base::Now now) {
   if (!answer.is_refusal) {
     const bool is_open = answer.ticket != nullptr && remember(id.request, *answer.ticket, now);
     return write(id.request, headgate_frame_allow, is_open ? headgate_flag_report : 0, answer);
@@ -123,7 +123,7 @@ void ModuleSession::on_pending(const CallId& id, base::Duration longest) {
   write(id.request, headgate_frame_pending, 0, {.delay = longest});
 }
 
-void ModuleSession::write(uint64_t id, uint8_t type, uint8_t flags, const Answer& answer) {
+void ModuleSession::write(uint64_t id, uint8_t type, uint8_t flags, const RenderedVerdict& answer) {
   const std::string_view rule = answer.rule.substr(0, max_rule_bytes);
   const size_t size =
       sizeof(headgate_answer) + rule.size() + answer.fields.size() + answer.body.size();
@@ -144,7 +144,7 @@ void ModuleSession::fail(Event why) {
 }
 
 void ModuleSession::on_close(base::Now now) {
-  for (const auto& [id, request] : open_) request.end(broker_.decider(), now);
+  for (auto& [id, request] : open_) request.end(broker_.decider(), now);
   broker_.counters().open.set(broker_.counters().open.get() - open_.size());
   open_.clear();
 }

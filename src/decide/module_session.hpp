@@ -15,7 +15,7 @@ class ModuleSession final : public Session {
 
   ModuleSession(Broker& broker, base::Now now) : Session(broker, now) {}
 
-  void on_answer(const CallId& id, const Answer& answer, base::Now now) override;
+  void on_answer(const CallId& id, const RenderedVerdict& answer, base::Now now) override;
   void on_pending(const CallId& id, base::Duration longest) override;
 
  private:
@@ -25,9 +25,9 @@ class ModuleSession final : public Session {
 
   void greet(std::string_view bytes);
   bool handle(const headgate_frame& frame, std::string_view payload, base::Now now);
-  std::string_view believable(std::string_view head, base::Address peer);
+  std::string_view without_plan_header(std::string_view head, base::Address peer);
   bool remember(uint64_t id, const policy::Ticket& ticket, base::Now now);
-  void write(uint64_t id, uint8_t type, uint8_t flags, const Answer& answer);
+  void write(uint64_t id, uint8_t type, uint8_t flags, const RenderedVerdict& answer);
   void fail(Event why);
 
   bool is_greeted_ = false;

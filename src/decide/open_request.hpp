@@ -25,11 +25,19 @@ class OpenRequest {
     decider.on_response(ticket_, status, head, now);
   }
 
-  void end(policy::Decider& decider, base::Now now) const { decider.on_end(ticket_, now); }
+  /// Frees its place among the requests in flight. False if that was done before.
+  bool end(policy::Decider& decider, base::Now now) {
+    if (std::exchange(has_ended_, true)) return false;
+    decider.on_end(ticket_, now);
+    return true;
+  }
+
+  [[nodiscard]] bool has_response() const { return has_response_; }
 
  private:
   policy::Ticket ticket_;
   bool has_response_ = false;
+  bool has_ended_ = false;
 };
 
 }  // namespace headgate::decide

@@ -47,6 +47,7 @@ struct SpoeSession::Message {
       if (key == "client") client = value.address.value_or(local_client);
       if (key == "port" || key == "status" || key == "ms") number = value.number.value_or(0);
       if (key == "logged") is_logged = value.number.value_or(0) != 0;
+      if (key == "stopping") is_stopping = value.number.value_or(0) != 0;
     }
   }
 
@@ -54,11 +55,16 @@ struct SpoeSession::Message {
   std::optional<base::Address> client;
   uint64_t number = 0;
   bool is_logged = false;
+  bool is_stopping = false;
 };
 
 SpoeSession::SpoeSession(Broker& broker, HaproxyRequests& requests, base::Now now)
-    : Session(broker, now), requests_(requests) {
-  requests_.on_connect();
+    : Session(broker, now), requests_(requests), opened_at_(now.mono) {}
+
+void SpoeSession::on_close(base::Now now) {
+  // A log is silent until its first request ends. It also carries lines from before it connected.
+  if (phase_ == Phase::opening) requests_.on_log_closed(broker_, opened_at_, now);
+  if (phase_ == Phase::log_lines) requests_.on_log_closed(broker_, base::Instant::min(), now);
 }
 
 size_t SpoeSession::read(std::string_view bytes, base::Now now) {
@@ -169,7 +175,8 @@ void SpoeSession::read_messages(CallId id, spop::Reader& frame, base::Now now) {
 
 void SpoeSession::ask(CallId id, const Message& message, base::Now now) {
   id.request = message.id.empty() ? 0 : requests_.key_of(message.id);
-  id.is_logged = message.is_logged;
+  if (message.is_logged)
+    id.end_report = message.is_stopping ? EndReport::none : EndReport::log_line;
   if (broker_.holds(*this, id))
     return disconnect(spop::Status::invalid_frame, "a frame came twice");
   if (!message.client) return on_answer(id, broker_.unreadable(Event::malformed), now);
@@ -184,7 +191,7 @@ void SpoeSession::on_alarm(const CallId& id) {
   const spop::Writer ack(output_, spop::FrameType::ack, id.stream, id.frame);
 }
 
-void SpoeSession::on_answer(const CallId& id, const Answer& answer, base::Now now) {
+void SpoeSession::on_answer(const CallId& id, const RenderedVerdict& answer, base::Now now) {
   spop::Writer ack(output_, spop::FrameType::ack, id.stream, id.frame);
   const bool is_delayed = answer.delay > base::Duration{};
   ack.set_variable("verdict").value(answer.is_refusal ? "refused"
@@ -200,7 +207,7 @@ void SpoeSession::on_answer(const CallId& id, const Answer& answer, base::Now no
   if (answer.ticket != nullptr && id.request == 0) {
     broker_.decider().on_end(*answer.ticket, now);  // Without an id, nothing could report on it.
   } else if (answer.ticket != nullptr &&
-             requests_.add(broker_, id.request, *answer.ticket, id.is_logged, now)) {
+             requests_.add(broker_, id.request, *answer.ticket, id.end_report, now)) {
     ack.set_variable("report").value(1);
   }
   write_fields(ack, answer.fields);

@@ -18,7 +18,7 @@ class SpoeSession final : public Session {
 
   SpoeSession(Broker& broker, HaproxyRequests& requests, base::Now now);
 
-  void on_answer(const CallId& id, const Answer& answer, base::Now now) override;
+  void on_answer(const CallId& id, const RenderedVerdict& answer, base::Now now) override;
   void on_alarm(const CallId& id) override;
 
  private:
@@ -27,7 +27,7 @@ class SpoeSession final : public Session {
 
   size_t read(std::string_view bytes, base::Now now) override;
   [[nodiscard]] bool may_idle() const override { return phase_ != Phase::opening; }
-  void on_close(base::Now now) override { requests_.on_disconnect(broker_, now); }
+  void on_close(base::Now now) override;
 
   size_t read_log_lines(std::string_view bytes, base::Now now);
   void handle(spop::Reader frame, base::Now now);
@@ -39,6 +39,7 @@ class SpoeSession final : public Session {
   void disconnect(spop::Status status, std::string_view why);
 
   HaproxyRequests& requests_;
+  const base::Instant opened_at_;
   Phase phase_ = Phase::opening;
   size_t frame_limit_ = max_frame_bytes;
   std::string head_;

@@ -66,10 +66,10 @@ TEST_F(Module, OnlyTheFirstResponseIsCharged) {
 TEST_F(Module, AClientCannotNameItsPlan) {
   for (const bool is_trusted : {false, true}) {
     start(std::string(is_trusted ? "trusted_proxies: [192.0.2.1]\n" : "") +
-          R"(plans: {from: "header:X-Plan", limits: {free: 1/h, paid: 9/h}, default: free}
+          R"(plans: {from: "header:X_Plan", limits: {free: 1/h, paid: 9/h}, default: free}
 rules: [{name: r, key: "header:X-Key", limit: plan}])");
     EXPECT_EQ(ask(1, "X-Key: k\r\nx-PLAN: paid\r\n"), 0);
-    EXPECT_EQ(ask(2, "X-Key: k\r\nx-PLAN: paid\r\n"), is_trusted ? 0 : 429);
+    EXPECT_EQ(ask(2, "X-Key: k\r\nx_plan: paid\r\nx-PLAN: paid\r\n"), is_trusted ? 0 : 429);
   }
 }
 

@@ -22,11 +22,11 @@ std::string hello(std::string_view versions = "1.5, 2.0", uint32_t frame_size = 
   return out;
 }
 
-std::string request_message(const std::string& id, bool is_logged) {
+std::string request_message(const std::string& id, bool is_logged, bool is_stopping = false) {
   std::string out;
   spop::Writer(out, spop::FrameType::notify, 7, 1)
       .name("headgate-request")
-      .byte(6)
+      .byte(7)
       .name("client")
       .byte(6)
       .byte(192)
@@ -42,7 +42,9 @@ std::string request_message(const std::string& id, bool is_logged) {
       .name("id")
       .value(id)
       .name("logged")
-      .byte(is_logged ? 0x11 : 0);
+      .byte(is_logged ? 0x11 : 0)
+      .name("stopping")
+      .byte(is_stopping ? 0x11 : 0x01);
   return out;
 }
 
@@ -165,6 +167,42 @@ TEST_F(Spoe, ACallThatHaproxyGaveUpOnHoldsNoPlace) {
   EXPECT_EQ(verdict("b"), "allowed");
 }
 
+TEST_F(Spoe, AClosedLogFreesItsPlacesAndTheResponsesStillCount) {
+  for (const bool has_spoken : {false, true}) {
+    start(R"(rules: [{name: busy, count: in_flight, limit: 2},
+                     {name: auth, charge_on_status: [401], limit: 1/h}])");
+    if (has_spoken) rig->say(*log, log_line("earlier", "200"));
+    verdict("answered");
+    say(response_message("answered", 200));
+    verdict("waiting");
+    rig->close(*log);
+    EXPECT_EQ(rig->haproxy.open(), 0);
+    EXPECT_EQ(verdict("a"), "allowed");
+    say(response_message("waiting", 401));
+    EXPECT_EQ(say(request_message("b", true))["rule"], "auth");
+  }
+}
+
+TEST_F(Spoe, CallsOfAStoppingProcessWaitForNoLogLine) {
+  start(one_in_flight);
+  rig->pass(1s);
+  rig->close(*log);
+  verdict("sent before the stop");
+  say(response_message("sent before the stop", 200));
+  rig->pass(1s);
+  EXPECT_EQ(say(request_message("sent after it", true, true))["verdict"], "allowed");
+  EXPECT_EQ(verdict("a"), "allowed");
+  EXPECT_EQ(verdict("b"), "refused");
+}
+
+TEST_F(Spoe, AProbeOfThePortEndsNoRequest) {
+  start(one_in_flight);
+  verdict("a");
+  rig->pass(1s);
+  rig->close(rig->open(Protocol::spoe));
+  EXPECT_EQ(verdict("b"), "refused");
+}
+
 TEST_F(Spoe, ARequestThatIsNeverReportedEndsWithItsLease) {
   start(one_in_flight);
   verdict("a");
@@ -172,7 +210,7 @@ TEST_F(Spoe, ARequestThatIsNeverReportedEndsWithItsLease) {
   EXPECT_EQ(verdict("b"), "refused");
   rig->pass(1s);
   EXPECT_EQ(verdict("c"), "allowed");
-  EXPECT_EQ(rig->count(Event::ticket_expired), 1);
+  EXPECT_EQ(rig->count(Event::end_not_reported), 1);
 }
 
 }  // namespace

@@ -18,8 +18,8 @@ enum class Event : uint8_t {
   too_slow,          ///< A connection stopped in the middle of a call, or did not read its answers.
   abandoned,         ///< The caller left while its call waited.
   connections_full,  ///< A connection was turned away.
-  tickets_full,      ///< A request was counted as ended at once, for lack of room to remember it.
-  ticket_expired,    ///< HAProxy never reported a request's end.
+  too_many_open,     ///< A request was counted as ended at once, for lack of room to remember it.
+  end_not_reported,  ///< HAProxy never reported a request's end.
   count_,
 };
 
@@ -28,8 +28,8 @@ constexpr size_t event_count = static_cast<size_t>(Event::count_);
 
 constexpr std::array<std::string_view, protocol_count> protocol_names{"http", "spoe", "module"};
 constexpr std::array<std::string_view, event_count> event_names{
-    "malformed",        "oversized",    "too_slow",      "abandoned",
-    "connections_full", "tickets_full", "ticket_expired"};
+    "malformed",        "oversized",     "too_slow",        "abandoned",
+    "connections_full", "too_many_open", "end_not_reported"};
 
 /// Summed over the threads, from the start of the process.
 struct Stats {

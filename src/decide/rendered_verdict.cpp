@@ -1,4 +1,4 @@
-#include "answer.hpp"
+#include "rendered_verdict.hpp"
 
 #include <charconv>
 
@@ -6,8 +6,8 @@
 
 namespace headgate::decide {
 
-Answer AnswerWriter::admission(const policy::Decision& decision, base::Now now) {
-  Answer answer{.ticket = decision.has_ticket ? &decision.ticket : nullptr};
+RenderedVerdict VerdictWriter::admission(const policy::Decision& decision, base::Now now) {
+  RenderedVerdict answer{.ticket = decision.has_ticket ? &decision.ticket : nullptr};
   if (decision.verdict == policy::Verdict::delay) {
     answer.delay = decision.release_at - now.mono;
     answer.rule = decision.rule;
@@ -18,11 +18,12 @@ Answer AnswerWriter::admission(const policy::Decision& decision, base::Now now) 
   return answer;
 }
 
-Answer AnswerWriter::refusal(policy::Reply reply, const http::RequestHead* request) {
+RenderedVerdict VerdictWriter::refusal(policy::Reply reply, const http::RequestHead* request) {
   constexpr std::string_view grpc_type = "application/grpc";
   const std::string_view type = request ? http::find_field(*request, content_type_) : "";
-  Answer answer{.is_refusal = true,
-                .is_grpc = base::equal_ignoring_case(type.substr(0, grpc_type.size()), grpc_type)};
+  RenderedVerdict answer{
+      .is_refusal = true,
+      .is_grpc = base::equal_ignoring_case(type.substr(0, grpc_type.size()), grpc_type)};
 
   reply.omit_body = false;  // The terminator knows whether it answers HEAD.
   reply.keep_alive = true;
@@ -44,7 +45,7 @@ Answer AnswerWriter::refusal(policy::Reply reply, const http::RequestHead* reque
 }
 
 // The codes are those of gRPC's statuscodes.md, and the pushback is that of its proposal A6.
-void AnswerWriter::add_grpc_status(const policy::Reply& reply) {
+void VerdictWriter::add_grpc_status(const policy::Reply& reply) {
   fields_ += "Content-Type: application/grpc\r\n";
   if (reply.kind == policy::Reply::Kind::missing_key) {
     fields_ += "grpc-status: 16\r\ngrpc-message: This request needs a valid key.\r\n";

@@ -11,7 +11,7 @@
 namespace headgate::decide {
 
 /// A verdict in a form that each protocol can carry. The views last until the next one is made.
-struct Answer {
+struct RenderedVerdict {
   bool is_refusal = false;
   /// The request is gRPC, so `fields` give a gRPC status, and there is no body.
   bool is_grpc = false;
@@ -33,13 +33,13 @@ inline std::string_view take_line(std::string_view& lines) {
 }
 
 /// Makes answers from the text that the wire would send.
-class AnswerWriter {
+class VerdictWriter {
  public:
-  explicit AnswerWriter(const policy::Decider& decider) : decider_(decider) {}
+  explicit VerdictWriter(const policy::Decider& decider) : decider_(decider) {}
 
-  Answer admission(const policy::Decision& decision, base::Now now);
+  RenderedVerdict admission(const policy::Decision& decision, base::Now now);
   /// `request` is null if it could not be read.
-  Answer refusal(policy::Reply reply, const http::RequestHead* request);
+  RenderedVerdict refusal(policy::Reply reply, const http::RequestHead* request);
 
  private:
   void add_grpc_status(const policy::Reply& reply);
