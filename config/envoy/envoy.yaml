@@ -21,6 +21,7 @@ static_resources:
                 stat_prefix: site
                 use_remote_address: true  # Envoy then ends X-Forwarded-For with the true client.
                 route_config:
+                  internal_only_headers: [x-plan]  # A client must not name its own plan.
                   virtual_hosts:
                     - name: site
                       domains: ["*"]

@@ -3,7 +3,6 @@
 import concurrent.futures
 import json
 import signal
-import ssl
 import time
 
 import grpc
@@ -38,7 +37,7 @@ def test_a_recipe_limits_delays_and_logs(new_site, host, kind):
       response: {{on_allowed: true}}
       decision_log: {log}
       rules:
-        - {{name: api, match: {{path: /api/*, port: 443}}, limit: 3/h}}
+        - {{name: api, match: {{host: {BACKEND}, path: /api/*, port: 443}}, limit: 3/h}}
         - {{name: keyed, match: {{path: /keyed}}, key: bearer, missing_key: refuse, limit: 1/h}}
         - {{name: trial, match: {{path: /trial}}, limit: 1/h, dry_run: true}}
         - {{name: cut, match: {{path: /cut}}, limit: 1/h, action: reset}}
@@ -81,6 +80,11 @@ def test_a_recipe_limits_delays_and_logs(new_site, host, kind):
     assert site.get("/api/f", "--http1.1", headers=[*forged, hop_by_hop]).status == 429
     assert site.get("/", "--http1.1", "--request-target", f"https://{BACKEND}/api/f").status == 429
     assert site.get("/x/../%61pi/f", "--path-as-is").status == 429
+    assert site.get("/api/f", "--http1.1", headers=[f"Host: {BACKEND}:80"]).status == 429
+    with site.connect() as broken:  # It must not be taken for a failure of Headgate's.
+        broken.sendall(b"GET /check HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n")
+        broken.recv(1)
+    assert site.get("/api/f").status == 429
     for size in (3700, 3780, 7900, 20000):  # Around each terminator's largest head.
         large = [f"X-Large-{n}: {'x' * size}" for n in range(4)]
         assert site.get("/api/f", "--http1.1", headers=large).status in (0, 400, 429, 431)
@@ -91,12 +95,13 @@ def test_a_recipe_limits_delays_and_logs(new_site, host, kind):
 def test_plans_and_exact_limits_come_from_redis(new_site, redis, kind):
     site = new_site(kind, f"""
       redis: {{url: "{redis.url}", timeout: 5s}}
-      plans: {{limits: {{free: 1/h, paid: 3/h}}, default: free}}
+      plans: {{from: "header:X-Plan", limits: {{free: 1/h, paid: 3/h}}, default: free}}
       rules: [{{name: r, key: "header:X-Key", limit: plan, scope: exact}}]""")
     site.headgate.ctl("plan", "set", "alice", "paid")
     curls = [site.begin(headers=["X-Key: alice"]) for _ in range(5)]
     assert sorted(site.finish(curl).status for curl in curls) == [200, 200, 200, 429, 429]
     assert site.headgate.stats()["redis"]["exact_calls"] >= 3
+    assert site.statuses(2, headers=["X-Key: bob", "X-Plan: paid"]) == [200, 429]
 
 
 @pytest.mark.parametrize("kind", SEE_RESPONSES)
@@ -141,7 +146,22 @@ def test_responses_settle_charges_and_ends_free_places(new_site, kind):
         site.finish(curl)
 
 
-@pytest.mark.parametrize("kind", ["module", "auth_request", "haproxy"])
+def test_a_reload_of_haproxy_leaves_no_request_in_flight(new_site):
+    site = new_site("haproxy", "rules: [{name: r, count: in_flight, limit: 1}]")
+    held = site.begin("/hold")
+    wait_until(lambda: site.app.paths, "the held request")
+    old = site.process
+    site.start_terminator()
+    site.headgate.wait_for_stats(lambda stats: stats["decide"]["connections"] >= 3, "the new log")
+    old.signal(signal.SIGUSR1)
+    site.app.release.set()
+    assert site.finish(held).body == "ok"
+    old.wait()
+    wait_until(lambda: open_requests(site) == 0, "the old process's request to end")
+    assert site.get().status == 200
+
+
+@pytest.mark.parametrize("kind", TERMINATORS)
 def test_a_grpc_client_is_told_that_it_is_over_its_limit(new_site, host, cleanup, kind):
     # The client's own threads are in no namespace, so it comes by a unix socket or a relay to one.
     path = host.folder / "front.sock"
@@ -272,16 +292,10 @@ def test_a_guard_drops_a_banned_client_only_while_headgate_runs(new_site, host):
       rules: [{name: r, limit: 1/h, ban: {after: 2, within: 1min, for: 1h}}]""")
 
     def shakes_hands(source, timeout):
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname = False
-        context.verify_mode = ssl.CERT_NONE
-        with host.client_side.socket(timeout=timeout) as connection:
-            connection.bind((source, 0))
-            try:
-                connection.connect((BACKEND, 443))
-                context.wrap_socket(connection).close()
-            except TimeoutError:
-                return False
+        try:
+            site.connect(source, timeout).close()
+        except TimeoutError:
+            return False
         return True
 
     assert site.statuses(2) == [200, 429]

@@ -4,6 +4,7 @@ import http.server
 import pathlib
 import socket
 import socketserver
+import ssl
 import subprocess
 import threading
 import typing
@@ -150,6 +151,16 @@ class Site:
 
     def statuses(self, count, path="/", *options, **named):
         return [self.get(path, *options, **named).status for _ in range(count)]
+
+    def connect(self, source=CLIENTS[0], timeout=30):
+        """A TLS connection, for what curl will not send."""
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+        with self._lab.client_side.socket(timeout=timeout) as connection:
+            connection.bind((source, 0))
+            connection.connect((BACKEND, 443))
+            return context.wrap_socket(connection)
 
     def _listens(self):
         with self._lab.backend_side.socket() as probe:
