@@ -1,7 +1,8 @@
 gtest = [
   dependency('gtest_main', include_type: 'system'),
   dependency('gmock', include_type: 'system'),
-  declare_dependency(include_directories: include_directories('.')),
+  # Optimising the tests' own code takes longer than it saves them. The parts stay optimised.
+  declare_dependency(include_directories: include_directories('.'), compile_args: '-O0'),
 ]
 
 foreach part : [

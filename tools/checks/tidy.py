@@ -38,7 +38,8 @@ class Unit:
         return found
 
     def tidy(self) -> bool:
-        result = subprocess.run(["clang-tidy-19", "--quiet", self.source, *self.tidy_arguments],
+        # From version 22 it passes over the system's headers, which more than halves its time.
+        result = subprocess.run(["clang-tidy-22", "--quiet", self.source, *self.tidy_arguments],
                                 capture_output=True, text=True, errors="replace")
         if result.returncode != 0:
             print(result.stdout + result.stderr, flush=True)
