@@ -12,8 +12,9 @@ mount -t sysfs sysfs /sys
 
 # The tests choose a driver for each NIC.
 echo 0 >/sys/bus/pci/drivers_autoprobe
-# With MSI-X, QEMU 7.2's model does not tell this driver of a lost link.
-modprobe e1000e IntMode=1,1 InterruptThrottleRate=0,0
+# With MSI-X, QEMU 7.2's model does not tell this driver of a lost link. The driver takes the next
+# value from each list whenever it is bound to a device.
+modprobe e1000e IntMode=1,1,1,1,1,1,1,1 InterruptThrottleRate=0,0,0,0,0,0,0,0
 for module in /lib/modules/*/*.ko; do modprobe "$(basename "$module" .ko)"; done
 for device in /sys/bus/pci/devices/*; do
   read -r class <"$device/class"
