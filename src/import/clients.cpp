@@ -23,25 +23,37 @@ bool is_header_name(std::string_view name) {
 
 class ProxyTranslator {
  public:
-  ProxyTranslator(const Site& site, Ledger& ledger, Draft& draft)
-      : site_(site), ledger_(ledger), draft_(draft) {}
+  ProxyTranslator(const Site& site, Grades& grades, Draft& draft)
+      : site_(site), grades_(grades), draft_(draft) {}
 
   void translate() {
     for (const Directive* directive : site_.real_ip_directives) {
       const auto prefix = base::parse_prefix(directive->argument(0));
       if (directive->name == "set_real_ip_from" && !prefix) {
-        ledger_.caveat(*directive, "trusted_proxies takes addresses and prefixes");
+        grades_.caveat(*directive, "trusted_proxies takes addresses and prefixes");
         lacks_proxy_ = true;
         continue;
       }
       if (directive->name == "set_real_ip_from")
         draft_.trusted_proxies.insert(base::to_string(*prefix));
-      ledger_.carried(*directive);
+      grades_.carried(*directive);
     }
     choose_header();
-    for (const Server& server : site_.servers) {
+    const bool stays_in_nginx = lets_clients_choose();
+    if (stays_in_nginx) {
+      draft_.reasons_to_ask.emplace_back(
+          "set_real_ip_from trusts every address, so it must stay in nginx");
+      draft_.trusted_proxies.clear();
+      draft_.client_header.clear();
+    }
+    for (const ServerBlock& server : site_.servers) {
       for (const Location& location : server.locations) {
-        if (!server.is_stream && !location.adds_slash) compare(location);
+        if (server.is_stream || location.adds_slash) continue;
+        if (stays_in_nginx) {
+          compare_with_server(location, server.locations.front());
+        } else {
+          compare(location);
+        }
       }
     }
   }
@@ -50,7 +62,7 @@ class ProxyTranslator {
   /// The one that most servers read, and servers with limits above all.
   void choose_header() {
     std::map<std::string, size_t> votes;
-    const auto vote = [&](const Server& server, size_t weight) {
+    const auto vote = [&](const ServerBlock& server, size_t weight) {
       for (const Location& location : server.locations) {
         if (location.real_ip_from == nullptr) continue;
         const std::string name =
@@ -59,13 +71,34 @@ class ProxyTranslator {
         return;
       }
     };
-    for (const Server& server : site_.servers) vote(server, 1);
-    for (const Server* server : draft_.limited_servers) vote(*server, site_.servers.size());
+    for (const ServerBlock& server : site_.servers) vote(server, 1);
+    for (const ServerBlock* server : draft_.limited_servers) vote(*server, site_.servers.size());
     const auto most = std::ranges::max_element(votes, {}, [](const auto& v) { return v.second; });
     if (most == votes.end()) return;
     header_ = base::to_lower(most->first);
     if (header_ != "x-forwarded-for" && header_ != "proxy_protocol")
       draft_.client_header = most->first;
+  }
+
+  /// nginx may take one hop from any peer, as it does behind a cloud's balancer. Headgate would go
+  /// on through all trusted hops, to the part of X-Forwarded-For that the client wrote.
+  [[nodiscard]] bool lets_clients_choose() const {
+    const auto is_everyone = [](const std::string& prefix) { return prefix.ends_with("/0"); };
+    const auto recurses = [](const Directive* directive) {
+      return directive->name == "real_ip_recursive" && directive->has_argument("on");
+    };
+    return std::ranges::any_of(draft_.trusted_proxies, is_everyone) &&
+           (header_ == "proxy_protocol" ||
+            (header_ == "x-forwarded-for" &&
+             std::ranges::none_of(site_.real_ip_directives, recurses)));
+  }
+
+  void compare_with_server(const Location& location, const Location& server) {
+    if (location.real_ip_from != server.real_ip_from ||
+        location.real_ip_header != server.real_ip_header) {
+      draft_.client_caveats[&location].insert(
+          "the module asks before a location's real_ip settings apply; move them to the server");
+    }
   }
 
   bool trusts_all(const Directive* block) {
@@ -83,7 +116,7 @@ class ProxyTranslator {
   void compare(const Location& location) {
     const auto differs = [&](const std::string& text, const Directive* block, const char* name) {
       draft_.client_caveats[&location].insert(text);
-      if (block != nullptr) ledger_.caveat(*block->find(name), text);
+      if (block != nullptr) grades_.caveat(*block->find(name), text);
     };
     if (!trusts_all(location.real_ip_from)) {
       differs(
@@ -99,6 +132,9 @@ class ProxyTranslator {
     if (header != header_) {
       differs("one header names the client for all rules, and that is not " + header,
               location.real_ip_header, "real_ip_header");
+    } else if (header == "proxy_protocol") {
+      differs("if a PROXY header names a trusted address, Headgate goes on to X-Forwarded-For",
+              location.real_ip_header, "real_ip_header");
     } else if (header.find("forwarded") != header.npos && !is_recursive) {
       differs("Headgate skips every trusted address in the header, as real_ip_recursive on does",
               location.real_ip_header, "real_ip_header");
@@ -106,7 +142,7 @@ class ProxyTranslator {
   }
 
   const Site& site_;
-  Ledger& ledger_;
+  Grades& grades_;
   Draft& draft_;
   std::string header_;
   bool lacks_proxy_ = false;
@@ -115,8 +151,8 @@ class ProxyTranslator {
 
 }  // namespace
 
-void translate_real_ip(const Site& site, Ledger& ledger, Draft& draft) {
-  if (!site.real_ip_directives.empty()) ProxyTranslator(site, ledger, draft).translate();
+void translate_real_ip(const Site& site, Grades& grades, Draft& draft) {
+  if (!site.real_ip_directives.empty()) ProxyTranslator(site, grades, draft).translate();
 }
 
 }  // namespace headgate::import

@@ -24,7 +24,7 @@ Lines rule_lines(const RuleDraft& rule) {
   return lines;
 }
 
-Lines response_lines(const Refusal& refusal) {
+Lines response_lines(const ErrorReply& refusal) {
   Lines lines;
   if (refusal.status != 429)
     lines.push_back(
@@ -61,10 +61,10 @@ std::string add_rule(Draft& draft, std::string_view zone, RuleDraft rule) {
 std::string to_yaml(const Draft& draft) {
   Lines lines;
   if (!draft.reasons_to_ask.empty()) {
-    Lines decide{"module: " + std::string(module_socket)};
-    if (!draft.nginx_group.empty())
-      decide.push_back("group: " + yaml_scalar(draft.nginx_group) + "  # Of nginx's workers.");
-    add_mapping(lines, "decide", decide);
+    add_mapping(lines, "decide",
+                {"module: " + std::string(module_socket),
+                 "group: " + yaml_scalar(draft.nginx_group) +
+                     "  # Of nginx's workers. Headgate's user must be in it too."});
   }
   Lines inspect;
   if (draft.http_ports != std::set<uint16_t>{80})

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "ledger.hpp"
+#include "grades.hpp"
 #include "refusal.hpp"
 #include "request_set.hpp"
 #include "site.hpp"
@@ -29,7 +29,7 @@ struct Draft {
   /// Why nginx should ask Headgate. Without any, Headgate reads the wire in front of nginx.
   std::vector<std::string> reasons_to_ask;
   std::string nginx_group;
-  std::vector<const Server*> limited_servers;
+  std::vector<const ServerBlock*> limited_servers;
   std::set<uint16_t> seen_ports;  ///< Those whose requests will come before the rules.
 
   std::set<uint16_t> http_ports;
@@ -39,7 +39,7 @@ struct Draft {
   std::string client_header;  ///< Empty for the default.
   /// Why the client's address may be another than nginx's, in some locations.
   std::map<const Location*, Caveats> client_caveats;
-  Refusal refusal;
+  ErrorReply refusal;
   std::vector<RuleDraft> rules;
   std::map<std::string, size_t> name_uses;
 };
@@ -49,10 +49,10 @@ std::string add_rule(Draft& draft, std::string_view zone, RuleDraft rule);
 
 /// Each adds to the draft, and grades its directives. They are called in this order.
 void choose_placement(const Directive& root, const Site& site, Draft& draft);
-void translate_real_ip(const Site& site, Ledger& ledger, Draft& draft);
-void translate_http_limits(const Site& site, Zones& zones, Refusals& refusals, Ledger& ledger,
+void translate_real_ip(const Site& site, Grades& grades, Draft& draft);
+void translate_http_limits(const Site& site, Zones& zones, ErrorReplies& refusals, Grades& grades,
                            SetAlgebra& sets, Draft& draft);
-void translate_stream_limits(const Site& site, Zones& zones, Ledger& ledger, SetAlgebra& sets,
+void translate_stream_limits(const Site& site, Zones& zones, Grades& grades, SetAlgebra& sets,
                              Draft& draft);
 
 /// Comment lines that say how to put the rules to work.

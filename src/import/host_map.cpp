@@ -47,12 +47,14 @@ std::map<uint16_t, HostMap> HostMap::for_ports(const Site& site) {
 }
 
 void HostMap::add(const Site& site, size_t index, const Listen& listen) {
-  const Server& server = site.servers[index];
+  const ServerBlock& server = site.servers[index];
   addresses_.insert(listen.address);
-  if (listen.is_default && !default_) default_ = index;
-  if (!servers_.insert(index).second) return;
+  auto& stated = default_.at(listen.is_ipv6 ? 1 : 0);
+  auto& first = first_.at(listen.is_ipv6 ? 1 : 0);
+  if (listen.is_default && !stated) stated = index;
   // In a part of a configuration, the first server is seldom the first of the whole.
-  if (!first_ && (site.is_whole || std::ranges::all_of(server.names, is_catch_all))) first_ = index;
+  if (!first && (site.is_whole || std::ranges::all_of(server.names, is_catch_all))) first = index;
+  if (!servers_.insert(index).second) return;
   for (const std::string& name : server.names) {
     if (is_catch_all(name)) continue;
     if (name.starts_with('~') && !regex_obstacle(name_regex(name))) {
@@ -90,7 +92,11 @@ size_t HostMap::work(const std::set<size_t>& chosen) const {
 }
 
 RequestSet HostMap::requests(const std::set<size_t>& chosen, Caveats& caveats) const {
-  const bool takes_rest = chosen.contains(default_.value_or(first_.value_or(nobody)));
+  const std::optional<size_t> ipv4 = default_[0] ? default_[0] : first_[0];
+  const std::optional<size_t> ipv6 = default_[1] ? default_[1] : first_[1];
+  const bool takes_rest = chosen.contains(ipv4.value_or(ipv6.value_or(nobody)));
+  if (ipv6 && chosen.contains(*ipv6) != takes_rest)
+    caveats.insert("IPv6 has another default server than IPv4, and IPv4's is taken for both");
   if (addresses_.size() > 1 && chosen.size() < servers_.size()) {
     caveats.insert(
         "servers that share a port are told apart by name, not by the address they listen on");

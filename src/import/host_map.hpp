@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -35,8 +36,9 @@ class HostMap {
   std::vector<std::pair<std::string, size_t>> regexes_;  // In the file's order.
   std::map<size_t, std::string> unusable_;  // Servers with a name that no match can express.
   std::set<std::string> addresses_;
-  std::optional<size_t> first_;
-  std::optional<size_t> default_;
+  // For IPv4 and for IPv6, since each has a default server of its own.
+  std::array<std::optional<size_t>, 2> first_;
+  std::array<std::optional<size_t>, 2> default_;
 };
 
 }  // namespace headgate::import

@@ -10,26 +10,26 @@ namespace {
 
 struct RuleParts {
   Arrivals arrivals;
-  std::set<std::pair<const Server*, Checkpoint>> places;
+  std::set<std::pair<const ServerBlock*, Checkpoint>> places;
 };
 
 class HttpLimits {
  public:
-  HttpLimits(const Site& site, Zones& zones, Refusals& refusals, Ledger& ledger, SetAlgebra& sets,
-             Draft& draft)
+  HttpLimits(const Site& site, Zones& zones, ErrorReplies& refusals, Grades& grades,
+             SetAlgebra& sets, Draft& draft)
       : site_(site),
         zones_(zones),
         refusals_(refusals),
-        ledger_(ledger),
+        grades_(grades),
         sets_(sets),
         draft_(draft),
         hosts_(HostMap::for_ports(site)) {}
 
   void translate() {
     // Servers that send the same requests to the same counter are spelled together.
-    std::map<std::pair<Counter, RequestSet>, std::pair<std::set<size_t>, RuleParts>> groups;
+    std::map<std::pair<CountedZone, RequestSet>, std::pair<std::set<size_t>, RuleParts>> groups;
     for (size_t index = 0; index < site_.servers.size(); ++index) {
-      const Server& server = site_.servers[index];
+      const ServerBlock& server = site_.servers[index];
       if (server.is_stream || !has_own_module(server)) continue;
       for (const auto& [counter, arrivals] : Tracer(site_, server, zones_, sets_).trace()) {
         auto& [servers, parts] = groups[{counter, arrivals.requests}];
@@ -56,13 +56,14 @@ class HttpLimits {
   }
 
  private:
-  [[nodiscard]] bool has_own_module(const Server& server) const {
+  [[nodiscard]] bool has_own_module(const ServerBlock& server) const {
     return std::ranges::any_of(server.locations, [&](const Location& location) {
       return zones_.settings(location).source != nullptr;
     });
   }
 
-  void add_place_caveats(const Server& server, const Checkpoint& checkpoint, const ZoneKey& key) {
+  void add_place_caveats(const ServerBlock& server, const Checkpoint& checkpoint,
+                         const ZoneKey& key) {
     const auto& [limit, location] = checkpoint;
     if (server.listens.empty())
       zones_.caveat(*limit,
@@ -101,7 +102,7 @@ class HttpLimits {
     return requests;
   }
 
-  void add_group(const Counter& counter, const RequestSet& arriving,
+  void add_group(const CountedZone& counter, const RequestSet& arriving,
                  const std::set<size_t>& servers, RuleParts& found) {
     const RequestSet requests = sets_.both(addressed_to(servers, found.arrivals.caveats), arriving);
     for (const Checkpoint& checkpoint : found.arrivals.checkpoints) {
@@ -127,21 +128,21 @@ class HttpLimits {
                                        .key = form,
                                        .settings = rule_settings(shape, zone)});
     for (const auto& [server, checkpoint] : parts.places) {
-      const Limit& limit = *checkpoint.first;
-      const Limits& settings = zones_.settings(*checkpoint.second);
+      const LimitDirective& limit = *checkpoint.first;
+      const LimitSettings& settings = zones_.settings(*checkpoint.second);
       zones_.carried(limit, name);
       for (const std::string& text : caveats) zones_.caveat(limit, text);
       if (delays_in_part(*limit.directive))
-        ledger_.caveat(*limit.directive, "the same requests pass, but none is delayed");
-      if (settings.dry_run != nullptr) ledger_.carried(*settings.dry_run);
+        grades_.caveat(*limit.directive, "the same requests pass, but none is delayed");
+      if (settings.dry_run != nullptr) grades_.carried(*settings.dry_run);
       refusals_.add(*server, checkpoint, settings);
     }
   }
 
   const Site& site_;
   Zones& zones_;
-  Refusals& refusals_;
-  Ledger& ledger_;
+  ErrorReplies& refusals_;
+  Grades& grades_;
   SetAlgebra& sets_;
   Draft& draft_;
   std::map<uint16_t, HostMap> hosts_;
@@ -150,9 +151,9 @@ class HttpLimits {
 
 }  // namespace
 
-void translate_http_limits(const Site& site, Zones& zones, Refusals& refusals, Ledger& ledger,
+void translate_http_limits(const Site& site, Zones& zones, ErrorReplies& refusals, Grades& grades,
                            SetAlgebra& sets, Draft& draft) {
-  HttpLimits(site, zones, refusals, ledger, sets, draft).translate();
+  HttpLimits(site, zones, refusals, grades, sets, draft).translate();
 }
 
 }  // namespace headgate::import

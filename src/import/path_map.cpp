@@ -29,9 +29,11 @@ std::string static_obstacle(const Location& location) {
 
 std::string own_obstacle(const Location& location, const Location& parent) {
   if (location.kind == Location::Kind::named) return "no path leads to a named location";
-  if (parent.kind == Location::Kind::regex)
-    return "a location inside a regex location cannot be singled out";
-  if (location.kind != Location::Kind::regex) return static_obstacle(location);
+  if (location.kind != Location::Kind::regex) {
+    return parent.kind == Location::Kind::regex
+               ? "inside a regex location, only another regex location can be singled out"
+               : static_obstacle(location);
+  }
   const auto fault = regex_obstacle(location.text);
   return fault ? "the location's regex does not run in linear time: " + *fault : "";
 }
@@ -42,7 +44,7 @@ Test paths(std::vector<std::string> patterns, Syntax syntax = Syntax::literal) {
 
 }  // namespace
 
-PathMap::PathMap(const Server& server, SetAlgebra& sets)
+PathMap::PathMap(const ServerBlock& server, SetAlgebra& sets)
     : server_(server), sets_(sets), budget_(sets.budget()), obstacles_(1) {
   for (size_t i = 1; i < server.locations.size(); ++i) {
     const Location& location = server.locations[i];
@@ -133,9 +135,15 @@ size_t PathMap::find(const std::string& path) const {
   if (path.starts_with('@')) return named_.contains(path) ? named_.at(path) : 0;
   const auto exact = cell_of_.find({path, true});
   const Cell& cell = exact == cell_of_.end() ? longest_prefix_of(path) : cells_[exact->second];
-  const auto regex = std::ranges::find_if(
-      cell.regexes, [&](size_t i) { return sets_.regex(server_.locations[i].text).finds(path); });
-  return regex == cell.regexes.end() ? cell.fallback : *regex;
+  size_t found = cell.fallback;
+  for (const std::vector<size_t>* candidates = &cell.regexes;;) {
+    const auto regex = std::ranges::find_if(
+        *candidates, [&](size_t i) { return sets_.regex(server_.locations[i].text).finds(path); });
+    if (regex == candidates->end()) return found;
+    found = *regex;
+    if (!regexes_in_.contains(found)) return found;
+    candidates = &regexes_in_.at(found);
+  }
 }
 
 std::vector<PathMap::Choice> PathMap::choices(const Cell& cell, const std::set<size_t>& chosen,
@@ -180,14 +188,50 @@ void PathMap::collect_holes(size_t cell, const std::set<size_t>& cells,
 
 RequestSet PathMap::requests(const std::set<size_t>& chosen, Caveats& caveats) const {
   budget_.spend(server_.locations.size());
+  const auto is_regex = [&](size_t i) {
+    return server_.locations[i].kind == Location::Kind::regex;
+  };
+  std::set<size_t> whole = chosen;
+  RequestSet parts;
   for (size_t i = 1; i < server_.locations.size(); ++i) {
-    const Location& location = server_.locations[i];
-    if (server_.locations[location.parent].kind == Location::Kind::regex &&
-        chosen.contains(location.parent) && !chosen.contains(i)) {
-      caveats.insert(fmt::format("also covers the location at {}: {}", location.directive->place(),
-                                 obstacles_[i]));
+    const size_t parent = server_.locations[i].parent;
+    if (is_regex(parent)) {
+      if (!obstacles_[i].empty() && chosen.contains(parent) && !chosen.contains(i)) {
+        caveats.insert(fmt::format("also covers the location at {}: {}",
+                                   server_.locations[i].directive->place(), obstacles_[i]));
+      }
+    } else if (is_regex(i) && regexes_in_.contains(i)) {
+      const RequestSet inner = within_regex(i, chosen);
+      if (is_every_request(inner)) {
+        whole.insert(i);
+        continue;
+      }
+      whole.erase(i);
+      if (!inner.empty())
+        parts = sets_.either(std::move(parts), sets_.both(outer_requests({i}, caveats), inner));
     }
   }
+  return sets_.either(outer_requests(whole, caveats), parts);
+}
+
+/// Of the paths that a regex location takes, those that end up in one of `chosen`.
+RequestSet PathMap::within_regex(size_t location, const std::set<size_t>& chosen) const {
+  RequestSet found = chosen.contains(location) ? every_request() : RequestSet();
+  if (!regexes_in_.contains(location)) return found;
+  const std::vector<size_t>& nested = regexes_in_.at(location);
+  for (auto inner = nested.rbegin(); inner != nested.rend(); ++inner) {
+    if (!obstacles_[*inner].empty()) continue;
+    const RequestSet own = within_regex(*inner, chosen);
+    if (own == found) continue;
+    const RequestSet matching =
+        passing(paths({base::printable(server_.locations[*inner].text)}, Syntax::regex));
+    found = sets_.either(sets_.both(matching, own), sets_.minus(std::move(found), matching));
+  }
+  return found;
+}
+
+/// As requests(), if no regex location had others inside it.
+RequestSet PathMap::outer_requests(const std::set<size_t>& chosen, Caveats& caveats) const {
   std::map<Choice, std::set<size_t>> cells_by_choice;
   for (size_t cell = 0; cell < cells_.size(); ++cell) {
     for (Choice& choice : choices(cells_[cell], chosen, caveats))

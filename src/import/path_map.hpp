@@ -16,7 +16,7 @@ namespace headgate::import {
 /// choice is a plain list: some regular expressions in turn, then one location for the rest.
 class PathMap {
  public:
-  PathMap(const Server& server, SetAlgebra& sets);
+  PathMap(const ServerBlock& server, SetAlgebra& sets);
 
   /// The paths that end up in one of `chosen`, which index the server's locations.
   [[nodiscard]] RequestSet requests(const std::set<size_t>& chosen, Caveats& caveats) const;
@@ -55,10 +55,12 @@ class PathMap {
   void resolve(size_t cell);
   [[nodiscard]] std::vector<Choice> choices(const Cell& cell, const std::set<size_t>& chosen,
                                             Caveats& caveats) const;
+  [[nodiscard]] RequestSet outer_requests(const std::set<size_t>& chosen, Caveats& caveats) const;
+  [[nodiscard]] RequestSet within_regex(size_t location, const std::set<size_t>& chosen) const;
   void collect_holes(size_t cell, const std::set<size_t>& cells,
                      std::vector<std::string>& holes) const;
 
-  const Server& server_;
+  const ServerBlock& server_;
   SetAlgebra& sets_;
   Budget& budget_;
   std::map<std::string, size_t> named_;

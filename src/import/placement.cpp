@@ -10,8 +10,9 @@ namespace headgate::import {
 namespace {
 
 constexpr size_t max_listed_reasons = 3;
+constexpr std::string_view usual_group = "www-data";  // Debian's.
 
-bool has_limits(const Server& server) {
+bool has_limits(const ServerBlock& server) {
   return !server.is_stream && std::ranges::any_of(server.locations, [](const Location& location) {
     return location.requests.source != nullptr || location.connections.source != nullptr;
   });
@@ -40,13 +41,21 @@ const Directive* find_path_change(const Directive& block, const Location& locati
   return nullptr;
 }
 
-bool ends_tls(const Server& server, const Site& site) {
+bool ends_tls(const ServerBlock& server, const Site& site) {
   return std::ranges::any_of(server.listens,
                              [&](const Listen& l) { return site.tls_ports.contains(l.port); });
 }
 
-std::string reason_to_ask(const Server& server, const Site& site) {
-  if (ends_tls(server, site)) return "the server at " + server.directive->place() + " ends TLS";
+bool is_on_loopback(const Listen& listen) {
+  return listen.address.starts_with("127.") || listen.address == "localhost" ||
+         listen.address == "[::1]";
+}
+
+std::string reason_to_ask(const ServerBlock& server, const Site& site) {
+  const std::string subject = "the server at " + server.directive->place();
+  if (ends_tls(server, site)) return subject + " ends TLS";
+  if (std::ranges::any_of(server.listens, &Listen::http2)) return subject + " speaks HTTP/2";
+  if (std::ranges::any_of(server.listens, is_on_loopback)) return subject + " listens on loopback";
   for (const Location& location : server.locations) {
     if (location.adds_slash) continue;
     if (const Directive* change = find_path_change(*location.directive, location))
@@ -57,12 +66,13 @@ std::string reason_to_ask(const Server& server, const Site& site) {
 
 std::string group_of_workers(const Directive& root) {
   const Directive* user = root.find("user");
-  if (user == nullptr || user->arguments.empty()) return {};
+  if (user == nullptr || user->arguments.empty()) return std::string(usual_group);
   const std::string& group = user->arguments.back();
   const auto is_plain = [](char c) {
     return base::is_digit(c) || (c >= 'a' && c <= 'z') || c == '-' || c == '_';
   };
-  return group.size() <= 32 && std::ranges::all_of(group, is_plain) ? group : "";
+  return group.size() <= 32 && std::ranges::all_of(group, is_plain) ? group
+                                                                    : std::string(usual_group);
 }
 
 }  // namespace
@@ -70,7 +80,7 @@ std::string group_of_workers(const Directive& root) {
 void choose_placement(const Directive& root, const Site& site, Draft& draft) {
   bool must_ask = false;
   std::set<uint16_t> limited_ports;
-  for (const Server& server : site.servers) {
+  for (const ServerBlock& server : site.servers) {
     if (server.is_stream) continue;
     for (const Listen& listen : server.listens) {
       (site.tls_ports.contains(listen.port) ? draft.tls_ports : draft.http_ports)
@@ -105,9 +115,9 @@ std::string placement_comment(const Draft& draft, const std::string& source) {
       "# So let nginx ask Headgate, at the address under decide. At the top of nginx.conf, unless\n"
       "# the package libnginx-mod-http-headgate already loads it:\n"
       "#   load_module modules/ngx_http_headgate_module.so;\n"
-      "# In place of the limit_req and limit_conn lines of each server below:\n";
+      "# In each server below, in place of the limit_req and limit_conn lines that have a rule:\n";
   text += fmt::format("#   headgate {};\n", module_socket);
-  for (const Server* server : draft.limited_servers) {
+  for (const ServerBlock* server : draft.limited_servers) {
     const std::string name = server->names.empty() ? "" : ' ' + server->names.front().substr(0, 80);
     text += fmt::format("# Server{} at {}\n", base::printable(name), server->directive->place());
   }

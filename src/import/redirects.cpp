@@ -80,7 +80,7 @@ void Tracer::move(Visit& visit, const Directive& mover, const std::string& targe
   visit.guessed = guessed;
 }
 
-Outcome Tracer::redirect(const Directive& mover, const std::string& target, Visit visit) {
+Coverage Tracer::redirect(const Directive& mover, const std::string& target, Visit visit) {
   if (!target.starts_with('@')) {
     move(visit, mover, target);
     return start(visit);
@@ -89,11 +89,11 @@ Outcome Tracer::redirect(const Directive& mover, const std::string& target, Visi
     doubt_all(named(mover) + " names its location by a variable");
   const size_t index = paths_.find(target);
   visit.is_internal = true;
-  return index == 0 ? Outcome() : enter(index, std::move(visit));
+  return index == 0 ? Coverage() : enter(index, std::move(visit));
 }
 
 /// For requests that nginx itself answers with this status.
-Outcome Tracer::answer(uint64_t status, size_t place, Visit visit) {
+Coverage Tracer::answer(uint64_t status, size_t place, Visit visit) {
   const Location& location = server_.locations[place == whole_server ? 0 : place];
   const Directive* block = visit.error_pages != nullptr ? visit.error_pages : location.error_pages;
   if (block == nullptr || visit.after_error || !follows_ || status == close_without_reply)
@@ -109,10 +109,10 @@ Outcome Tracer::answer(uint64_t status, size_t place, Visit visit) {
   return redirect(*page, page->arguments.back(), std::move(visit));
 }
 
-Outcome Tracer::serve(size_t index, const Visit& visit, bool tries_files) {
+Coverage Tracer::serve(size_t index, const Visit& visit, bool tries_files) {
   const Location& location = server_.locations[index];
   const Directive* tries = tries_files ? location.directive->find("try_files") : nullptr;
-  Outcome outcome;
+  Coverage coverage;
   bool opens_folders = true;
   if (tries != nullptr && tries->arguments.size() > 1) {
     const std::string& last = tries->arguments.back();
@@ -121,11 +121,11 @@ Outcome Tracer::serve(size_t index, const Visit& visit, bool tries_files) {
     if (!last.starts_with('=')) {
       const Condition missing{.caveats = {"requests for files that exist count too; in nginx " +
                                           named(*tries) + " serves those without this limit"}};
-      outcome = choose(missing, redirect(*tries, last, visit), {}, sets_);
+      coverage = choose(missing, redirect(*tries, last, visit), {}, sets_);
     }
   }
-  if (opens_folders && !location.has_handler) join(outcome, by_index(index, visit), sets_);
-  join(outcome, by_error(index, visit), sets_);
+  if (opens_folders && !location.has_handler) join(coverage, by_index(index, visit), sets_);
+  join(coverage, by_error(index, visit), sets_);
 
   const Directive* auth =
       location.auth_request == nullptr ? nullptr : location.auth_request->find("auth_request");
@@ -133,15 +133,15 @@ Outcome Tracer::serve(size_t index, const Visit& visit, bool tries_files) {
     doubt(redirect(*auth, auth->argument(0), visit),
           "in nginx it also counts the subrequests of " + named(*auth));
   }
-  return outcome;
+  return coverage;
 }
 
 /// An error page that takes over from a missing file is how some sites reach their application, so
 /// its requests are counted. Any other is met by few requests, which are left uncounted.
-Outcome Tracer::by_error(size_t index, const Visit& visit) {
+Coverage Tracer::by_error(size_t index, const Visit& visit) {
   const Location& location = server_.locations[index];
-  Outcome outcome;
-  if (location.error_pages == nullptr) return outcome;
+  Coverage coverage;
+  if (location.error_pages == nullptr) return coverage;
   sets_.budget().spend(location.error_pages->block.size() / 4);
   for (const Directive& page : location.error_pages->block) {
     if (page.name != "error_page" || page.arguments.size() < 2) continue;
@@ -156,13 +156,13 @@ Outcome Tracer::by_error(size_t index, const Visit& visit) {
       const Condition missing{.caveats = {"requests for files that exist count too; in nginx only "
                                           "the others reach it, through " +
                                           named(page)}};
-      join(outcome, choose(missing, answer(404, index, visit), {}, sets_), sets_);
+      join(coverage, choose(missing, answer(404, index, visit), {}, sets_), sets_);
     } else {
       doubt(answer(whole_number(page, *code), index, visit),
             "in nginx it also counts requests that fail elsewhere and come through " + named(page));
     }
   }
-  return outcome;
+  return coverage;
 }
 
 /// Folders that the file's locations name, and that this location takes.
@@ -186,7 +186,7 @@ const std::vector<std::string>& Tracer::folders_in(size_t index) {
 }
 
 /// Regexes cannot be tried on every folder, so one that no example reached is not ruled out.
-void Tracer::doubt_index(const Directive& mover, const std::string& name, const Outcome& counted,
+void Tracer::doubt_index(const Directive& mover, const std::string& name, const Coverage& counted,
                          const Visit& visit) {
   if (!doubted_indexes_.insert(name + ' ' + mover.place()).second) return;
   for (size_t index = 1; index < server_.locations.size(); ++index) {
@@ -196,29 +196,29 @@ void Tracer::doubt_index(const Directive& mover, const std::string& name, const 
     if (!may_match_name(location.text, name)) continue;
     Visit moved = visit;
     move(moved, mover, '/' + name);
-    Outcome outcome = enter(index, moved);
-    std::erase_if(outcome, [&](const auto& entry) { return counted.contains(entry.first); });
-    doubt(outcome, "in nginx a folder may also reach it, as its " + name);
+    Coverage coverage = enter(index, moved);
+    std::erase_if(coverage, [&](const auto& entry) { return counted.contains(entry.first); });
+    doubt(coverage, "in nginx a folder may also reach it, as its " + name);
   }
 }
 
-Outcome Tracer::by_index(size_t index, const Visit& visit) {
-  Outcome outcome;
-  if (visit.path && !visit.path->ends_with('/')) return outcome;
+Coverage Tracer::by_index(size_t index, const Visit& visit) {
+  Coverage coverage;
+  if (visit.path && !visit.path->ends_with('/')) return coverage;
   for (const auto& [mover, name] : index_names(server_.locations[index])) {
     const auto opening = [&, &from = *mover, &file = name](const std::string& folder) {
       return redirect(from, file.starts_with('/') ? file : folder + file, visit);
     };
-    Outcome opened;
+    Coverage opened;
     if (visit.path) {
       opened = opening(*visit.path);
     } else {
       for (const std::string& folder : folders_in(index)) {
         const std::string inner = folder + std::string(example_name) + '/';
-        const Outcome below = paths_.find(inner) == index ? opening(inner) : Outcome();
+        const Coverage below = paths_.find(inner) == index ? opening(inner) : Coverage();
         opened =
             choose({passing({Field::path, "", {}, {folder, folder + "*/"}})}, below, opened, sets_);
-        if (Outcome own = opening(folder); !own.empty() || !below.empty())
+        if (Coverage own = opening(folder); !own.empty() || !below.empty())
           opened = choose({passing({Field::path, "", {}, {folder}})}, own, opened, sets_);
       }
       doubt_index(*mover, name, opened, visit);
@@ -226,9 +226,9 @@ Outcome Tracer::by_index(size_t index, const Visit& visit) {
     const Condition opens{passing({Field::method, "", {}, {"GET", "HEAD", "POST"}}),
                           {"a path that ends in / counts as a request for its " + name +
                            "; in nginx, only if that file is the folder's index"}};
-    join(outcome, choose(opens, opened, {}, sets_), sets_);
+    join(coverage, choose(opens, opened, {}, sets_), sets_);
   }
-  return outcome;
+  return coverage;
 }
 
 }  // namespace headgate::import

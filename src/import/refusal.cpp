@@ -30,10 +30,12 @@ std::string content_type_of(const Location& location, std::string_view path) {
   return location.default_type->find("default_type")->argument(0);
 }
 
-void check_body(const Refusal& refusal) {
+void check_body(const ErrorReply& refusal) {
   const std::string& body = *refusal.body;
   if (body.size() > max_body_bytes) throw Untranslatable("it is over the limit of 8 KiB");
   if (!survives_yaml(body)) throw Untranslatable("it is not UTF-8 text");
+  if (body.find("{retry_after}") != body.npos)
+    throw Untranslatable("Headgate would fill in its {retry_after}");
   const std::string& type = refusal.content_type;
   if (type.empty() || type.size() > 256 || type.find('$') != type.npos ||
       base::printable(type) != type) {
@@ -47,22 +49,24 @@ bool can_have_body(uint64_t status) {
 
 }  // namespace
 
-void Refusals::add(const Server& server, const Checkpoint& checkpoint, const Limits& settings) {
+void ErrorReplies::add(const ServerBlock& server, const Checkpoint& checkpoint,
+                       const LimitSettings& settings) {
   const uint64_t status = refusal_status(settings);
-  if (settings.status != nullptr) ledger_.carried(*settings.status);
+  if (settings.status != nullptr) grades_.carried(*settings.status);
   if (status == close_without_reply) return;
   const Directive* block = checkpoint.second->error_pages;
   if (block != nullptr) sets_.budget().spend(block->block.size() / 4);
   const Directive* page = find_error_page(block, status);
-  const auto [found, is_new] = pages_.try_emplace({&server, page, status}, Refusal{status});
+  const auto [found, is_new] = pages_.try_emplace({&server, page, status}, ErrorReply{status});
   if (is_new && page != nullptr) found->second = read_page(server, *page, status);
   users_[found->second].insert({checkpoint.first->directive, settings.status, page});
 }
 
-Refusal Refusals::read_page(const Server& server, const Directive& page, uint64_t status) {
+ErrorReply ErrorReplies::read_page(const ServerBlock& server, const Directive& page,
+                                   uint64_t status) {
   const std::string& target = page.arguments.back();
   const std::string change = page.arguments.size() > 1 ? page.arguments.end()[-2] : "";
-  Refusal refusal{status};
+  ErrorReply refusal{status};
   if (change.starts_with('=') && change != "=")
     refusal.status = whole_number(page, change.substr(1));
   try {
@@ -96,24 +100,24 @@ Refusal Refusals::read_page(const Server& server, const Directive& page, uint64_
       check_body(refusal);
     }
     if (!can_have_body(refusal.status)) throw Untranslatable("its status cannot have a body");
-    ledger_.carried(page);
+    grades_.carried(page);
     for (const Directive& header : block.block) {
       if (index == 0 || header.name != "add_header") continue;
       const std::string name = base::to_lower(header.argument(0));
       if (name != "content-type" && name != "retry-after")
-        ledger_.caveat(page, "the header " + header.argument(0) + " is not sent");
+        grades_.caveat(page, "the header " + header.argument(0) + " is not sent");
     }
     return refusal;
   } catch (const Untranslatable& error) {
-    ledger_.caveat(page, std::string("this page cannot be kept, so refusals get Headgate's own "
+    grades_.caveat(page, std::string("this page cannot be kept, so refusals get Headgate's own "
                                      "body: ") +
                              error.what());
     return {refusal.status >= 400 && refusal.status <= 599 ? refusal.status : status};
   }
 }
 
-void Refusals::read_file(const Location& location, const std::string& path,
-                         Refusal& refusal) const {
+void ErrorReplies::read_file(const Location& location, const std::string& path,
+                             ErrorReply& refusal) const {
   std::string name = "html" + path;
   if (location.root != nullptr) {
     const Directive* alias = location.root->find("alias");
@@ -132,21 +136,21 @@ void Refusals::read_file(const Location& location, const std::string& path,
   refusal.body = std::move(body);
 }
 
-Refusal Refusals::choose() {
+ErrorReply ErrorReplies::choose() {
   const auto most = std::ranges::max_element(users_, {}, [](const auto& entry) {
     return std::pair(entry.second.size(), entry.first.body.has_value());
   });
   if (most == users_.end()) return {};
-  const Refusal& chosen = most->first;
+  const ErrorReply& chosen = most->first;
   for (const auto& [refusal, users] : users_) {
     for (const User& user : users) {
       if (refusal.status != chosen.status) {
-        ledger_.caveat(user.status != nullptr ? *user.status : *user.limit,
+        grades_.caveat(user.status != nullptr ? *user.status : *user.limit,
                        fmt::format("all rules share one status, so it answers {} and not {}",
                                    chosen.status, refusal.status));
       }
       if (refusal.body && refusal.body != chosen.body)
-        ledger_.caveat(*user.page, "all rules share one body, so this one is not kept");
+        grades_.caveat(*user.page, "all rules share one body, so this one is not kept");
     }
   }
   return chosen;

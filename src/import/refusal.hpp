@@ -7,28 +7,28 @@
 #include <set>
 #include <string>
 
-#include "ledger.hpp"
-#include "outcome.hpp"
+#include "coverage.hpp"
+#include "grades.hpp"
 #include "path_map.hpp"
 
 namespace headgate::import {
 
-struct Refusal {
+struct ErrorReply {
   uint64_t status = 429;
   std::optional<std::string> body;
   std::string content_type;
-  friend auto operator<=>(const Refusal&, const Refusal&) = default;
+  friend auto operator<=>(const ErrorReply&, const ErrorReply&) = default;
 };
 
 /// What nginx answers to the requests that it refuses. Headgate has one answer for all rules.
-class Refusals {
+class ErrorReplies {
  public:
-  Refusals(Includes includes, Ledger& ledger, SetAlgebra& sets)
-      : reads_disk_(includes == Includes::from_disk), ledger_(ledger), sets_(sets) {}
+  ErrorReplies(Includes includes, Grades& grades, SetAlgebra& sets)
+      : reads_disk_(includes == Includes::from_disk), grades_(grades), sets_(sets) {}
 
-  void add(const Server& server, const Checkpoint& checkpoint, const Limits& settings);
+  void add(const ServerBlock& server, const Checkpoint& checkpoint, const LimitSettings& settings);
   /// The answer that most limits give. Grades the statuses and error pages.
-  Refusal choose();
+  ErrorReply choose();
 
  private:
   struct User {
@@ -38,15 +38,15 @@ class Refusals {
     friend auto operator<=>(const User&, const User&) = default;
   };
 
-  Refusal read_page(const Server& server, const Directive& page, uint64_t status);
-  void read_file(const Location& location, const std::string& path, Refusal& refusal) const;
+  ErrorReply read_page(const ServerBlock& server, const Directive& page, uint64_t status);
+  void read_file(const Location& location, const std::string& path, ErrorReply& refusal) const;
 
   bool reads_disk_;
-  Ledger& ledger_;
+  Grades& grades_;
   SetAlgebra& sets_;
-  std::map<const Server*, PathMap> paths_;
-  std::map<std::tuple<const Server*, const Directive*, uint64_t>, Refusal> pages_;
-  std::map<Refusal, std::set<User>> users_;
+  std::map<const ServerBlock*, PathMap> paths_;
+  std::map<std::tuple<const ServerBlock*, const Directive*, uint64_t>, ErrorReply> pages_;
+  std::map<ErrorReply, std::set<User>> users_;
 };
 
 }  // namespace headgate::import

@@ -67,6 +67,33 @@ std::vector<std::string> element_outlines(std::string_view element) {
   return forms;
 }
 
+bool is_literal_element(const std::string& element) {
+  const std::vector<std::string> forms = element_outlines(element);
+  return forms.size() == 1 && forms[0].size() == 1 && forms[0][0] != any_text &&
+         element.size() <= 2;
+}
+
+/// Spells out a look-ahead for plain text at a pattern's end: `/(?!ab)` is
+/// `/(?:\z|[^a]|a(?:\z|[^b]))`.
+std::string with_last_look_ahead_spelled_out(const std::string& pattern) {
+  RegexParts parts(pattern);
+  std::vector<std::string>& elements = parts.elements;
+  if (!elements.empty() && elements.back() == ".*") elements.pop_back();
+  if (elements.empty() || !elements.back().starts_with("(?!") || !elements.back().ends_with(')'))
+    return pattern;
+  const RegexParts unwanted(elements.back().substr(3, elements.back().size() - 4));
+  if (!unwanted.flags.empty() || unwanted.elements.empty() || unwanted.has_alternatives() ||
+      !std::ranges::all_of(unwanted.elements, is_literal_element)) {
+    return pattern;
+  }
+  std::string spelled = parts.flags + parts.join(0, elements.size() - 1);
+  for (const std::string& letter : unwanted.elements) {
+    spelled.append("(?:\\z|[^").append(letter).append("]");
+    if (&letter != &unwanted.elements.back()) spelled.append("|").append(letter);
+  }
+  return spelled.append(unwanted.elements.size(), ')');
+}
+
 }  // namespace
 
 Regex::Regex(const std::string& pattern) {
@@ -166,7 +193,7 @@ std::string regex_quoted(std::string_view text) {
 LinearRegex without_look_ahead(const std::string& pattern) {
   const RegexParts parts(pattern);
   if (parts.elements.empty() || parts.elements.front() != "^" || parts.has_alternatives())
-    return {pattern};
+    return {with_last_look_ahead_spelled_out(pattern)};
   LinearRegex linear{parts.flags};
   bool is_fixed = true;
   for (const std::string& element : parts.elements) {
@@ -178,6 +205,7 @@ LinearRegex without_look_ahead(const std::string& pattern) {
     is_fixed &= forms.size() == 1 && forms.front().find(any_text) == std::string::npos;
     linear.wanted += element;
   }
+  linear.wanted = with_last_look_ahead_spelled_out(linear.wanted);
   return linear;
 }
 

@@ -57,7 +57,8 @@ struct LinearRegex {
   std::vector<std::string> unwanted;
 };
 
-/// Takes out each `(?!...)` that stands at a fixed distance from the start.
+/// Takes out each `(?!...)` that stands at a fixed distance from the start, and one for plain
+/// text at the end.
 LinearRegex without_look_ahead(const std::string& pattern);
 
 /// Why a rule cannot use this pattern, even without_look_ahead().

@@ -32,7 +32,7 @@ uint64_t undelayed_part(const Directive& limit) {
   return number_option(limit, limit.has_argument("nodelay") ? "burst" : "delay");
 }
 
-void read_burst(const Directive& limit, const config::Rate& rate, Shape& shape) {
+void read_burst(const Directive& limit, Shape& shape) {
   for (const std::string& word : limit.arguments) {
     if (word == "nodelay" || word.starts_with("zone=") || word.starts_with("burst=") ||
         word.starts_with("delay="))
@@ -41,23 +41,17 @@ void read_burst(const Directive& limit, const config::Rate& rate, Shape& shape) 
   }
   shape.size = number_option(limit, "burst");
   shape.delays = shape.size > 0 && undelayed_part(limit) == 0;
-  const base::Duration longest = shape.delays ? 24h : config::max_refill;
-  if (shape.size > config::max_queue ||
-      (shape.size + 1) * (rate.period / 1s) / rate.count >= static_cast<uint64_t>(longest / 1s)) {
-    limit.fail(fmt::format("a burst is at most {}, and must drain within {}; lower it",
-                           config::max_queue, config::format_duration(longest)));
-  }
 }
 
 }  // namespace
 
-Shape shape_of(const Limit& limit, const Limits& settings) {
+Shape shape_of(const LimitDirective& limit, const LimitSettings& settings) {
   const Directive& directive = *limit.directive;
   Shape shape{.zone = limit.zone_name,
               .dry_run = is_dry_run(settings),
               .closes = refusal_status(settings) == close_without_reply};
   if (directive.name == "limit_req") {
-    read_burst(directive, zone_rate(*limit.zone), shape);
+    read_burst(directive, shape);
   } else {
     shape.size = whole_number(directive, directive.argument(1));
     if (shape.size == 0 || shape.size > UINT16_MAX) directive.fail("a limit is from 1 to 65535");
@@ -65,7 +59,21 @@ Shape shape_of(const Limit& limit, const Limits& settings) {
   return shape;
 }
 
-uint64_t refusal_status(const Limits& settings) {
+std::string burst_obstacle(const LimitDirective& limit) {
+  if (limit.directive->name != "limit_req") return {};
+  Shape shape;
+  read_burst(*limit.directive, shape);
+  const config::Rate rate = zone_rate(*limit.zone);
+  const base::Duration longest = shape.delays ? 24h : config::max_refill;
+  if (shape.size <= config::max_queue &&
+      (shape.size + 1) * (rate.period / 1s) / rate.count < static_cast<uint64_t>(longest / 1s)) {
+    return {};
+  }
+  return fmt::format("a burst is at most {}, and must drain within {}; lower it", config::max_queue,
+                     config::format_duration(longest));
+}
+
+uint64_t refusal_status(const LimitSettings& settings) {
   if (settings.status == nullptr) return nginx_default_status;
   const uint64_t status = whole_number(*settings.status, settings.status->argument(0));
   if (status < 400 || status > 599) settings.status->fail("a status is from 400 to 599");

@@ -23,8 +23,11 @@ struct Shape {
 };
 
 /// These throw base::BadInput for a value that nginx or Headgate would not take.
-Shape shape_of(const Limit& limit, const Limits& settings);
-uint64_t refusal_status(const Limits& settings);
+Shape shape_of(const LimitDirective& limit, const LimitSettings& settings);
+uint64_t refusal_status(const LimitSettings& settings);
+
+/// Why no rule can have this limit's burst, or nothing.
+std::string burst_obstacle(const LimitDirective& limit);
 
 /// Whether nginx delays only the later part of the burst.
 bool delays_in_part(const Directive& limit);

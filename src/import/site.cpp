@@ -11,7 +11,7 @@ namespace headgate::import {
 namespace {
 
 /// Each setting is inherited on its own. A block's limits replace all of its parent's.
-Limits inherit(Limits limits, const Directive& block, const std::string& module) {
+LimitSettings inherit(LimitSettings limits, const Directive& block, const std::string& module) {
   if (block.find(module) != nullptr) limits.source = &block;
   if (const auto* status = block.find(module + "_status")) limits.status = status;
   if (const auto* dry_run = block.find(module + "_dry_run")) limits.dry_run = dry_run;
@@ -52,7 +52,9 @@ std::optional<Listen> read_listen(const Directive& directive) {
       .port = 80,
       .tls = directive.has_argument("ssl"),
       .proxy_protocol = directive.has_argument("proxy_protocol"),
-      .is_default = directive.has_argument("default_server") || directive.has_argument("default")};
+      .is_default = directive.has_argument("default_server") || directive.has_argument("default"),
+      .is_ipv6 = text.starts_with('['),
+      .http2 = directive.has_argument("http2")};
   const size_t digits = text.find_last_not_of("0123456789-") + 1;
   listen.address = text;
   if (digits == 0 || text[digits - 1] == ':') {
@@ -75,8 +77,13 @@ bool is_handler(const Directive& directive) {
          name == "empty_gif" || name == "stub_status" || name == "perl" || name == "echo";
 }
 
+bool is_rewrite_script(const Directive& directive) {
+  return directive.name.starts_with("rewrite_by_") ||
+         directive.name.starts_with("server_rewrite_by_");
+}
+
 /// As ngx_http_core_find_static_location, which redirects unless a sibling has that very path.
-void add_slash_redirects(Server& server) {
+void add_slash_redirects(ServerBlock& server) {
   std::set<std::pair<size_t, std::string>> taken;
   std::vector<Location> redirects;
   for (const Location& location : server.locations) {
@@ -125,6 +132,8 @@ class SiteReader {
       if (name == "merge_slashes" && word == "off") site_.keeps_slashes = &directive;
       if (name == "set" && word.starts_with('$'))
         site_.assigned.insert(parse_text(directive.argument(0)).front().text);
+      if ((name.starts_with("set_") || name.ends_with("_set")) && word.starts_with('$'))
+        site_.computed.emplace(parse_text(directive.argument(0)).front().text, &directive);
     }
   }
 
@@ -147,7 +156,7 @@ class SiteReader {
   }
 
   void read_server(const Directive& block, const Location& own, bool is_stream) {
-    Server server{.directive = &block, .is_stream = is_stream, .locations = {own}};
+    ServerBlock server{.directive = &block, .is_stream = is_stream, .locations = {own}};
     for (const Directive& directive : block.block) {
       if (directive.name == "server_name") {
         server.names.insert(server.names.end(), directive.arguments.begin(),
@@ -160,7 +169,8 @@ class SiteReader {
     if (const auto* ssl = block.find("ssl"); ssl != nullptr && ssl->has_argument("on")) {
       for (Listen& listen : server.listens) listen.tls = true;
     }
-    for (const Listen& listen : server.listens) {
+    for (Listen& listen : server.listens) {
+      listen.http2 |= own.http2 != nullptr && own.http2->has_argument("on");
       if (listen.tls && !is_stream) site_.tls_ports.insert(listen.port);
     }
     read_locations(server, 0);
@@ -168,7 +178,7 @@ class SiteReader {
     site_.servers.push_back(std::move(server));
   }
 
-  void read_locations(Server& server, size_t parent) {
+  void read_locations(ServerBlock& server, size_t parent) {
     for (const Directive& directive : server.locations[parent].directive->block) {
       if (directive.name != "location") continue;
       Location location = enter(directive, server.locations[parent]);
@@ -194,11 +204,14 @@ class SiteReader {
     const auto innermost = [&](std::string_view name, const Directive* inherited) {
       return block.find(name) != nullptr ? &block : inherited;
     };
+    const auto script = std::ranges::find_if(block.block, is_rewrite_script);
     return {.directive = &block,
             .requests = inherit(outer.requests, block, "limit_req"),
             .connections = inherit(outer.connections, block, "limit_conn"),
             .is_internal = outer.is_internal || block.find("internal") != nullptr,
             .has_handler = std::ranges::any_of(block.block, is_handler),
+            .script = script != block.block.end() ? &*script : outer.script,
+            .http2 = block.find("http2") != nullptr ? block.find("http2") : outer.http2,
             .error_pages = innermost("error_page", outer.error_pages),
             .index = innermost("index", outer.index),
             .root = innermost("alias", innermost("root", outer.root)),

@@ -12,7 +12,7 @@
 namespace headgate::import {
 
 /// One module's settings in one block: limit_req's, or limit_conn's.
-struct Limits {
+struct LimitSettings {
   const Directive* source = nullptr;  ///< The block whose list of limits is in force.
   const Directive* status = nullptr;
   const Directive* dry_run = nullptr;
@@ -25,12 +25,14 @@ struct Location {
   std::string text;            ///< For `~*`, with "(?i)" in front.
   bool stops_regexes = false;  ///< `^~`
   size_t parent = 0;
-  Limits requests;
-  Limits connections;
+  LimitSettings requests;
+  LimitSettings connections;
   bool is_internal = false;
   bool has_handler = false;  ///< Such as `proxy_pass`. Without one, it serves files.
   /// Stands for the redirect from "/a" that nginx makes for a proxied location "/a/".
   bool adds_slash = false;
+  const Directive* script = nullptr;  ///< A `rewrite_by_lua` or the like that is in force.
+  const Directive* http2 = nullptr;   ///< The `http2` directive that is in force.
 
   // The innermost block that has each of these directives, or null.
   const Directive* error_pages = nullptr;
@@ -49,9 +51,11 @@ struct Listen {
   bool tls = false;
   bool proxy_protocol = false;
   bool is_default = false;
+  bool is_ipv6 = false;
+  bool http2 = false;
 };
 
-struct Server {
+struct ServerBlock {
   const Directive* directive = nullptr;
   bool is_stream = false;
   std::vector<Listen> listens;     ///< On TCP.
@@ -67,7 +71,9 @@ struct Site {
   const Directive* keeps_slashes = nullptr;  ///< `merge_slashes off`
   std::set<uint16_t> tls_ports;              ///< One `ssl` is enough for all servers on a port.
   std::set<std::string> assigned;            ///< The variables that a `set` names.
-  std::vector<Server> servers;
+  /// Those that another module assigns, as with `set_by_lua`.
+  std::map<std::string, const Directive*> computed;
+  std::vector<ServerBlock> servers;
   std::map<std::string, const Directive*> zones;
   std::map<std::string, const Directive*> variables;  ///< `map` and `geo`, by "$name".
   std::vector<const Directive*> limit_directives;     ///< Those in blocks where nginx takes them.

@@ -14,22 +14,22 @@ bool is_known_at_syn(const ZoneKey& key) {
 
 struct StreamUses {
   RequestSet connections;
-  std::vector<const Limit*> limits;
+  std::vector<const LimitDirective*> limits;
 };
 
 }  // namespace
 
-void translate_stream_limits(const Site& site, Zones& zones, Ledger& ledger, SetAlgebra& sets,
+void translate_stream_limits(const Site& site, Zones& zones, Grades& grades, SetAlgebra& sets,
                              Draft& draft) {
   std::map<std::pair<Shape, KeyForm>, StreamUses> rules;
-  for (const Server& server : site.servers) {
+  for (const ServerBlock& server : site.servers) {
     if (!server.is_stream) continue;
     const Location& block = server.locations.front();
     std::set<std::string> ports;
     for (const Listen& listen : server.listens) ports.insert(std::to_string(listen.port));
     const RequestSet own = passing({Field::port, "", {}, {ports.begin(), ports.end()}});
-    if (block.connections.dry_run != nullptr) ledger.carried(*block.connections.dry_run);
-    for (const Limit& limit : zones.in_force(block)) {
+    if (block.connections.dry_run != nullptr) grades.carried(*block.connections.dry_run);
+    for (const LimitDirective& limit : zones.in_force(block)) {
       const ZoneKey* key = zones.key(limit, server, {});
       if (key == nullptr) continue;
       if (own.empty() || !is_known_at_syn(*key)) {
@@ -55,7 +55,7 @@ void translate_stream_limits(const Site& site, Zones& zones, Ledger& ledger, Set
         {"count", "open_connections"}, {"limit", std::to_string(shape.size)}, {"action", "reset"}};
     if (shape.dry_run) rule.settings.emplace_back("dry_run", "true");
     const std::string name = add_rule(draft, shape.zone, std::move(rule));
-    for (const Limit* limit : uses.limits) {
+    for (const LimitDirective* limit : uses.limits) {
       zones.carried(*limit, name);
       if (!draft.trusted_proxies.empty() && form.parts.front() != "all")
         zones.caveat(*limit,

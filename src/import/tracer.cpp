@@ -49,18 +49,18 @@ Test methods_outside(const Directive& limit_except) {
 
 }  // namespace
 
-Outcome Tracer::trace() {
-  Outcome outcome;
-  if (!sets_.budget().attempt([&] { outcome = start({}); })) {
+Coverage Tracer::trace() {
+  Coverage coverage;
+  if (!sets_.budget().attempt([&] { coverage = start({}); })) {
     doubt_all("its server has too many rewrites and conditions to follow, so they are left out");
     follows_ = false;
-    outcome = dispatch({});
+    coverage = dispatch({});
   }
   if (site_.keeps_slashes != nullptr && server_.locations.size() > 1) {
     doubt_all("Headgate merges repeated slashes, in spite of " + site_.keeps_slashes->place());
   }
   grade_hidden_locations();
-  return outcome;
+  return coverage;
 }
 
 void Tracer::grade_hidden_locations() {
@@ -75,12 +75,12 @@ void Tracer::grade_hidden_locations() {
                                        "location; X-Accel-Redirect and scripts are not followed";
     }
     if (why.empty()) continue;
-    for (const Limit& limit : zones_.in_force(location)) zones_.caveat(limit, why);
+    for (const LimitDirective& limit : zones_.in_force(location)) zones_.caveat(limit, why);
   }
 }
 
-void Tracer::doubt(const Outcome& outcome, const std::string& why) {
-  for (const auto& [counter, arrivals] : outcome) {
+void Tracer::doubt(const Coverage& coverage, const std::string& why) {
+  for (const auto& [counter, arrivals] : coverage) {
     for (const Checkpoint& checkpoint : arrivals.checkpoints) zones_.caveat(*checkpoint.first, why);
   }
 }
@@ -88,7 +88,7 @@ void Tracer::doubt(const Outcome& outcome, const std::string& why) {
 void Tracer::doubt_all(const std::string& why) {
   if (doubts_.size() > 8 || !doubts_.insert(why).second) return;
   for (const Location& location : server_.locations) {
-    for (const Limit& limit : zones_.in_force(location)) zones_.caveat(limit, why);
+    for (const LimitDirective& limit : zones_.in_force(location)) zones_.caveat(limit, why);
   }
 }
 
@@ -104,17 +104,17 @@ void Tracer::note_move(const Visit& visit, const std::set<std::string>& variable
   }
 }
 
-Outcome Tracer::start(const Visit& visit) {
+Coverage Tracer::start(const Visit& visit) {
   sets_.budget().spend(server_.directive->block.size() / 4);
   return run(script_of(*server_.directive), visit, whole_server, false);
 }
 
 /// Each `if` and `rewrite` takes some requests elsewhere. The others go on to the next step.
-Outcome Tracer::run(std::span<const Directive* const> steps, Visit visit, size_t place,
-                    bool rewritten) {
+Coverage Tracer::run(std::span<const Directive* const> steps, Visit visit, size_t place,
+                     bool rewritten) {
   if (++visit.depth > max_nested_steps) throw OverBudget();
-  std::vector<std::pair<Condition, Outcome>> forks;
-  std::optional<Outcome> rest;
+  std::vector<std::pair<Condition, Coverage>> forks;
+  std::optional<Coverage> rest;
   for (size_t i = 0; i < steps.size() && !rest; ++i) {
     const Directive& step = *steps[i];
     sets_.budget().spend(10 + visit.assignments.size());
@@ -131,7 +131,7 @@ Outcome Tracer::run(std::span<const Directive* const> steps, Visit visit, size_t
       }
     } else if (Condition condition = condition_of(step, visit);
                condition.requests != RequestSet()) {
-      Outcome taken;
+      Coverage taken;
       if (step.name == "if") {
         Steps inner = script_of(step);
         if (step.find("return") == nullptr) {
@@ -156,14 +156,14 @@ Outcome Tracer::run(std::span<const Directive* const> steps, Visit visit, size_t
       }
     }
   }
-  Outcome outcome = rest ? std::move(*rest) : finish(visit, place, rewritten);
+  Coverage coverage = rest ? std::move(*rest) : finish(visit, place, rewritten);
   for (auto fork = forks.rbegin(); fork != forks.rend(); ++fork)
-    outcome = choose(fork->first, std::move(fork->second), std::move(outcome), sets_);
-  return outcome;
+    coverage = choose(fork->first, std::move(fork->second), std::move(coverage), sets_);
+  return coverage;
 }
 
 /// For the requests that the first of the steps matches.
-Outcome Tracer::rewrite(std::span<const Directive* const> steps, Visit visit, size_t place) {
+Coverage Tracer::rewrite(std::span<const Directive* const> steps, Visit visit, size_t place) {
   const Directive& step = *steps.front();
   const std::string& target = step.argument(1);
   const std::string flag = step.arguments.size() > 2 ? step.argument(2) : "";
@@ -177,31 +177,31 @@ Outcome Tracer::rewrite(std::span<const Directive* const> steps, Visit visit, si
   return finish(visit, place, flag == "last");
 }
 
-Outcome Tracer::finish(const Visit& visit, size_t place, bool rewritten) {
+Coverage Tracer::finish(const Visit& visit, size_t place, bool rewritten) {
   return place == whole_server || rewritten ? dispatch(visit) : limit(place, visit, true);
 }
 
 Condition Tracer::condition_of(const Directive& step, const Visit& visit) {
-  Evaluator evaluator(site_, server_, sets_);
+  VariableResolver resolver(site_, server_, sets_);
   Condition condition;
   try {
     if (step.name == "if") {
-      condition.requests = evaluator.entering(step, visit.assignments);
+      condition.requests = resolver.entering(step, visit.assignments);
     } else if (const std::string& regex = step.argument(0);
                regex == "^" || regex == "^/" || regex == ".*" || regex == "(.*)" ||
                regex == "^(.*)$" || regex == "^/(.*)$") {
       condition.requests = every_request();
     } else {
       const Piece path = visit.path ? Piece{false, *visit.path} : Piece{true, "uri"};
-      condition.requests = evaluator.comparer().matching({path}, Syntax::regex, {regex});
+      condition.requests = resolver.comparer().matching({path}, Syntax::regex, {regex});
       if (visit.guessed != nullptr)
         doubt_all("the path that " + visit.guessed->place() +
                   " makes is not known to later rewrites");
     }
     if (count_values(*condition.requests) > max_condition_values)
       throw Untranslatable("its list is too long to repeat in a rule");
-    condition.caveats = evaluator.caveats();
-    note_move(visit, evaluator.read(), condition.caveats);
+    condition.caveats = resolver.caveats();
+    note_move(visit, resolver.read(), condition.caveats);
     // A condition that seems never to hold is skipped, so its caveats would reach no limit.
     if (condition.requests->empty()) {
       for (const std::string& text : condition.caveats) doubt_all(text);
@@ -214,7 +214,7 @@ Condition Tracer::condition_of(const Directive& step, const Visit& visit) {
   return condition;
 }
 
-Outcome Tracer::dispatch(const Visit& visit) {
+Coverage Tracer::dispatch(const Visit& visit) {
   if (visit.guessed != nullptr &&
       (visit.known_bytes == 0 || !paths_.is_settled_by(visit.path->substr(0, visit.known_bytes)))) {
     doubt_all("the " + visit.guessed->name + " at " + visit.guessed->place() +
@@ -223,7 +223,7 @@ Outcome Tracer::dispatch(const Visit& visit) {
   if (visit.path) return enter(paths_.find(*visit.path), visit);
 
   // Locations that send the same requests to the same counter are spelled together.
-  std::map<std::pair<Counter, RequestSet>, std::pair<std::set<size_t>, Arrivals>> groups;
+  std::map<std::pair<CountedZone, RequestSet>, std::pair<std::set<size_t>, Arrivals>> groups;
   for (size_t index = 0; index < server_.locations.size(); ++index) {
     if (server_.locations[index].kind == Location::Kind::named || !paths_.takes_some(index))
       continue;
@@ -233,16 +233,16 @@ Outcome Tracer::dispatch(const Visit& visit) {
       notes.add_notes(arrivals);
     }
   }
-  Outcome outcome;
+  Coverage coverage;
   for (auto& [group, members] : groups) {
     auto& [locations, arrivals] = members;
     arrivals.requests = sets_.both(paths_.requests(locations, arrivals.caveats), group.second);
-    join(outcome, {{group.first, arrivals}}, sets_);
+    join(coverage, {{group.first, arrivals}}, sets_);
   }
-  return outcome;
+  return coverage;
 }
 
-Outcome Tracer::enter(size_t index, Visit visit) {
+Coverage Tracer::enter(size_t index, Visit visit) {
   const Location& location = server_.locations[index];
   sets_.budget().spend(20 + visit.assignments.size() +
                        (index == 0 ? 0 : location.directive->block.size()));
@@ -252,49 +252,48 @@ Outcome Tracer::enter(size_t index, Visit visit) {
     return {};
   entered_.insert(index);
   visit.error_pages = nullptr;
-  for (const Directive& directive : location.directive->block) {
-    if (directive.name.starts_with("rewrite_by_"))
-      doubt_all("the script at " + directive.place() + " may answer or move a request first");
-  }
+  if (location.script != nullptr)
+    doubt_all("the script at " + location.script->place() +
+              " may first answer or change a request");
   if (index == 0) return limit(index, visit, true);
   if (!follows_)
-    return location.directive->find("return") == nullptr ? limit(index, visit, true) : Outcome();
-  Outcome outcome = run(script_of(*location.directive), visit, index, false);
+    return location.directive->find("return") == nullptr ? limit(index, visit, true) : Coverage();
+  Coverage coverage = run(script_of(*location.directive), visit, index, false);
   // The other methods get a location of their own, without the script or try_files.
   if (const Directive* guard = location.directive->find("limit_except")) {
     Condition listed{passing(methods_outside(*guard))};
     note_move(visit, {"request_method"}, listed.caveats);
-    outcome = choose(listed, std::move(outcome), limit(index, visit, false), sets_);
+    coverage = choose(listed, std::move(coverage), limit(index, visit, false), sets_);
   }
-  return outcome;
+  return coverage;
 }
 
-Outcome Tracer::limit(size_t index, Visit visit, bool tries_files) {
+Coverage Tracer::limit(size_t index, Visit visit, bool tries_files) {
   const Location& location = server_.locations[index];
-  Outcome outcome;
+  Coverage coverage;
   RequestSet uncounted = every_request();
   const Directive* unknown = nullptr;
   const std::set<const ZoneKey*> passed = visit.empty_keys;
-  for (const Limit& limit : zones_.in_force(location)) {
+  for (const LimitDirective& limit : zones_.in_force(location)) {
     const ZoneKey* key = zones_.key(limit, server_, visit.assignments);
     if (key == nullptr) unknown = limit.directive;
     if (key == nullptr || passed.contains(key)) continue;
     visit.empty_keys.insert(key);
-    Arrivals& arrivals = outcome[{shape_of(limit, zones_.settings(location)), key}];
+    Arrivals& arrivals = coverage[{shape_of(limit, zones_.settings(location)), key}];
     arrivals.requests = every_request();
     arrivals.checkpoints.emplace(&limit, &location);
     note_move(visit, key->variables, arrivals.caveats);
     uncounted = sets_.both(uncounted, key->empty);
   }
-  if (uncounted.empty() || !follows_) return outcome;
-  const Outcome onward = serve(index, visit, tries_files);
+  if (uncounted.empty() || !follows_) return coverage;
+  const Coverage onward = serve(index, visit, tries_files);
   if (unknown == nullptr) {
-    join(outcome, choose({uncounted}, onward, {}, sets_), sets_);
+    join(coverage, choose({uncounted}, onward, {}, sets_), sets_);
   } else {
     doubt(onward,
           "it also counts requests for which the limit at " + unknown->place() + " has no key");
   }
-  return outcome;
+  return coverage;
 }
 
 }  // namespace headgate::import

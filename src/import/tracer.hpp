@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "outcome.hpp"
+#include "coverage.hpp"
 #include "path_map.hpp"
 
 namespace headgate::import {
@@ -16,10 +16,10 @@ namespace headgate::import {
 /// first location where a limit of one module counts it. nginx limits a request only once.
 class Tracer {
  public:
-  Tracer(const Site& site, const Server& server, Zones& zones, SetAlgebra& sets)
+  Tracer(const Site& site, const ServerBlock& server, Zones& zones, SetAlgebra& sets)
       : site_(site), server_(server), zones_(zones), sets_(sets), paths_(server, sets) {}
 
-  Outcome trace();
+  Coverage trace();
 
  private:
   /// What has happened to a request so far.
@@ -41,32 +41,32 @@ class Tracer {
   static constexpr size_t whole_server = SIZE_MAX;
 
   // tracer.cpp: the phases up to the limits.
-  Outcome start(const Visit& visit);
-  Outcome run(std::span<const Directive* const> steps, Visit visit, size_t place, bool rewritten);
-  Outcome rewrite(std::span<const Directive* const> steps, Visit visit, size_t place);
-  Outcome finish(const Visit& visit, size_t place, bool rewritten);
+  Coverage start(const Visit& visit);
+  Coverage run(std::span<const Directive* const> steps, Visit visit, size_t place, bool rewritten);
+  Coverage rewrite(std::span<const Directive* const> steps, Visit visit, size_t place);
+  Coverage finish(const Visit& visit, size_t place, bool rewritten);
   Condition condition_of(const Directive& step, const Visit& visit);
-  Outcome dispatch(const Visit& visit);
-  Outcome enter(size_t index, Visit visit);
-  Outcome limit(size_t index, Visit visit, bool tries_files);
+  Coverage dispatch(const Visit& visit);
+  Coverage enter(size_t index, Visit visit);
+  Coverage limit(size_t index, Visit visit, bool tries_files);
   void note_move(const Visit& visit, const std::set<std::string>& variables, Caveats& caveats);
-  void doubt(const Outcome& outcome, const std::string& why);
+  void doubt(const Coverage& coverage, const std::string& why);
   void doubt_all(const std::string& why);
   void grade_hidden_locations();
 
   // redirects.cpp: the ways on from a location that has not counted the request.
   static void move(Visit& visit, const Directive& mover, const std::string& target);
-  Outcome redirect(const Directive& mover, const std::string& target, Visit visit);
-  Outcome answer(uint64_t status, size_t place, Visit visit);
-  Outcome serve(size_t index, const Visit& visit, bool tries_files);
-  Outcome by_index(size_t index, const Visit& visit);
-  Outcome by_error(size_t index, const Visit& visit);
-  void doubt_index(const Directive& mover, const std::string& name, const Outcome& counted,
+  Coverage redirect(const Directive& mover, const std::string& target, Visit visit);
+  Coverage answer(uint64_t status, size_t place, Visit visit);
+  Coverage serve(size_t index, const Visit& visit, bool tries_files);
+  Coverage by_index(size_t index, const Visit& visit);
+  Coverage by_error(size_t index, const Visit& visit);
+  void doubt_index(const Directive& mover, const std::string& name, const Coverage& counted,
                    const Visit& visit);
   const std::vector<std::string>& folders_in(size_t index);
 
   const Site& site_;
-  const Server& server_;
+  const ServerBlock& server_;
   Zones& zones_;
   SetAlgebra& sets_;
   PathMap paths_;

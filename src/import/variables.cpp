@@ -73,7 +73,7 @@ std::vector<std::string> condition_words(const Directive& block) {
 
 }  // namespace
 
-void Evaluator::add(Cases& cases, const RequestSet& when, const Cases& more) {
+void VariableResolver::add(Cases& cases, const RequestSet& when, const Cases& more) {
   for (const Case& one : more) {
     RequestSet requests = sets_.both(when, one.when);
     if (requests.empty()) continue;
@@ -88,7 +88,7 @@ void Evaluator::add(Cases& cases, const RequestSet& when, const Cases& more) {
   }
 }
 
-Cases Evaluator::evaluate(const Text& text, Assignments past) {
+Cases VariableResolver::evaluate(const Text& text, Assignments past) {
   if (++depth_ > max_chain) throw Untranslatable("variables refer to each other in a circle");
   Cases cases = always({});
   for (const Piece& piece : text) {
@@ -108,7 +108,11 @@ Cases Evaluator::evaluate(const Text& text, Assignments past) {
   return cases;
 }
 
-Cases Evaluator::variable(const std::string& name, Assignments past) {
+Cases VariableResolver::variable(const std::string& name, Assignments past) {
+  if (const auto computed = site_.computed.find(name); computed != site_.computed.end()) {
+    throw Untranslatable("the " + computed->second->name + " at " + computed->second->place() +
+                         " computes $" + name);
+  }
   const auto defined = site_.variables.find('$' + base::to_lower(name));
   if (site_.assigned.contains(name)) {
     depends_on_place_ = true;
@@ -127,6 +131,10 @@ Cases Evaluator::variable(const std::string& name, Assignments past) {
     }
   }
   if (name == "scheme" || name == "https" || name == "server_port") return by_port(name);
+  if (name == "request") {
+    caveats_.insert("$request is taken to end in HTTP/1.1");
+    return evaluate(parse_text("$request_method $request_uri HTTP/1.1"), past);
+  }
   if (name == "server_name") {
     depends_on_place_ = true;
     // Lines that were pasted out of a server have lost its name.
@@ -138,13 +146,22 @@ Cases Evaluator::variable(const std::string& name, Assignments past) {
   return always({{true, name}});
 }
 
+/// After `if ($a ~ REGEX)`, a `set` may use what the regex has captured.
+Text VariableResolver::assigned_text(const Assignment& assignment) {
+  const std::string& value = assignment.set->argument(1);
+  if (assignment.guard == nullptr) return parse_text(value);
+  const std::vector<std::string> words = condition_words(*assignment.guard);
+  if (words.size() != 3 || !words[1].starts_with('~')) return parse_text(value);
+  return with_captures({Syntax::regex, {words[2]}, value}, parse_text(words[0]));
+}
+
 /// Nothing if no `set` so far names the variable.
-Cases Evaluator::assigned(const std::string& name, Assignments past) {
+Cases VariableResolver::assigned(const std::string& name, Assignments past) {
   sets_.budget().spend(past.size());
   for (size_t i = past.size(); i-- > 0;) {
     const Assignment& last = past[i];
     if (parse_text(last.set->argument(0)) != Text{{true, name}}) continue;
-    Cases value = evaluate(parse_text(last.set->argument(1)), past.first(i));
+    Cases value = evaluate(assigned_text(last), past.first(i));
     if (last.guard == nullptr) return value;
     const RequestSet entered = entering(*last.guard, past.first(last.before_guard));
     Cases cases;
@@ -156,7 +173,7 @@ Cases Evaluator::assigned(const std::string& name, Assignments past) {
   return {};
 }
 
-Cases Evaluator::by_port(const std::string& name) {
+Cases VariableResolver::by_port(const std::string& name) {
   depends_on_place_ = true;
   Cases cases;
   for (const Listen& listen : server_.listens) {
@@ -172,8 +189,9 @@ Cases Evaluator::by_port(const std::string& name) {
 }
 
 /// In the order in which nginx tries them: words, the longest wildcard, and then regexes.
-std::vector<Evaluator::MapRow> Evaluator::rows_of(const Directive& map, std::string& otherwise,
-                                                  Caveats& caveats) {
+std::vector<VariableResolver::MapRow> VariableResolver::rows_of(const Directive& map,
+                                                                std::string& otherwise,
+                                                                Caveats& caveats) {
   std::map<std::string, std::vector<std::string>> words;
   std::map<std::pair<bool, ptrdiff_t>, std::vector<MapRow>> wildcards;
   std::vector<MapRow> regexes;
@@ -211,7 +229,7 @@ std::vector<Evaluator::MapRow> Evaluator::rows_of(const Directive& map, std::str
 }
 
 /// The row's result, with the source in place of each part that its regex captures.
-Text Evaluator::with_captures(const MapRow& row, const Text& source) {
+Text VariableResolver::with_captures(const MapRow& row, const Text& source) {
   const std::string& regex = row.patterns.front();
   Text result;
   for (const Piece& piece : parse_text(row.result)) {
@@ -235,7 +253,7 @@ Text Evaluator::with_captures(const MapRow& row, const Text& source) {
   return result;
 }
 
-Cases Evaluator::from_map(const Directive& map, Assignments past) {
+Cases VariableResolver::from_map(const Directive& map, Assignments past) {
   std::string otherwise;
   sets_.budget().spend(map.block.size());
   const std::vector<MapRow> rows = rows_of(map, otherwise, caveats_);
@@ -267,7 +285,7 @@ Cases Evaluator::from_map(const Directive& map, Assignments past) {
   return cases;
 }
 
-Cases Evaluator::from_geo(const Directive& geo, Assignments past) {
+Cases VariableResolver::from_geo(const Directive& geo, Assignments past) {
   sets_.budget().spend(geo.block.size());
   const std::vector<GeoLayer> layers = read_geo(geo, caveats_);
   Cases cases;
@@ -291,7 +309,7 @@ Cases Evaluator::from_geo(const Directive& geo, Assignments past) {
   return cases;
 }
 
-RequestSet Evaluator::entering(const Directive& block, Assignments past) {
+RequestSet VariableResolver::entering(const Directive& block, Assignments past) {
   const std::vector<std::string> words = condition_words(block);
   if (words.size() != 1 && words.size() != 3) throw Untranslatable("it looks for a file");
   std::string_view sign = words.size() == 1 ? "!=" : std::string_view(words[1]);

@@ -25,9 +25,9 @@ using Assignments = std::span<const Assignment>;
 
 /// Works out what `map`, `geo`, `set` and `if` give for every request at once.
 /// Throws Untranslatable.
-class Evaluator {
+class VariableResolver {
  public:
-  Evaluator(const Site& site, const Server& server, SetAlgebra& sets)
+  VariableResolver(const Site& site, const ServerBlock& server, SetAlgebra& sets)
       : site_(site), server_(server), sets_(sets), comparer_(site, sets, caveats_) {}
 
   /// The values hold no variables but nginx's own.
@@ -54,6 +54,7 @@ class Evaluator {
                                      Caveats& caveats);
 
   Cases variable(const std::string& name, Assignments past);
+  Text assigned_text(const Assignment& assignment);
   Cases assigned(const std::string& name, Assignments past);
   Cases by_port(const std::string& name);
   Cases from_map(const Directive& map, Assignments past);
@@ -62,7 +63,7 @@ class Evaluator {
   void add(Cases& cases, const RequestSet& when, const Cases& more);
 
   const Site& site_;
-  const Server& server_;
+  const ServerBlock& server_;
   SetAlgebra& sets_;
   Caveats caveats_;
   Comparer comparer_;

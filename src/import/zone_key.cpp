@@ -15,16 +15,16 @@ bool is_address(const Piece& piece) {
 
 class KeyTranslator {
  public:
-  KeyTranslator(const Site& site, Evaluator& evaluator, SetAlgebra& sets)
-      : site_(site), evaluator_(evaluator), sets_(sets) {}
+  KeyTranslator(const Site& site, VariableResolver& resolver, SetAlgebra& sets)
+      : site_(site), resolver_(resolver), sets_(sets) {}
 
   ZoneKey translate(const Text& text, Assignments past) {
-    for (const Case& one : evaluator_.evaluate(text, past)) split(one.when, one.value, 0);
+    for (const Case& one : resolver_.evaluate(text, past)) split(one.when, one.value, 0);
     fall_back_to_address();
     for (auto& [form, requests] : key_.forms) finish(form, requests);
     if (text.empty()) key_.caveats.insert("the key is empty, so nginx limits nothing");
-    key_.caveats.insert(evaluator_.caveats().begin(), evaluator_.caveats().end());
-    key_.variables = evaluator_.read();
+    key_.caveats.insert(resolver_.caveats().begin(), resolver_.caveats().end());
+    key_.variables = resolver_.read();
     return std::move(key_);
   }
 
@@ -33,7 +33,7 @@ class KeyTranslator {
     return piece.is_variable && (piece.text == "remote_user" || named_field(piece.text, site_));
   }
 
-  RequestSet lacking(const Piece& piece) { return evaluator_.comparer().empty({piece}); }
+  RequestSet lacking(const Piece& piece) { return resolver_.comparer().empty({piece}); }
   RequestSet having(const Piece& piece) { return sets_.minus(every_request(), lacking(piece)); }
 
   /// nginx counts a request that lacks a part of the key by the rest, which is another form.
@@ -123,7 +123,9 @@ class KeyTranslator {
       return "path";
     }
     if (variable == "proxy_protocol_addr" || variable == "realip_remote_addr") {
-      key_.caveats.insert("$" + variable + " becomes the client, as trusted_proxies name it");
+      key_.caveats.insert(
+          "$" + variable +
+          " becomes the client, which depends on trusted_proxies; list your balancer there");
       return std::string(each_address);
     }
     const auto named = named_field(variable, site_);
@@ -138,7 +140,7 @@ class KeyTranslator {
   }
 
   const Site& site_;
-  Evaluator& evaluator_;
+  VariableResolver& resolver_;
   SetAlgebra& sets_;
   ZoneKey key_;
 };
@@ -146,11 +148,11 @@ class KeyTranslator {
 }  // namespace
 
 ZoneKey translate_key(const Directive& zone, const Site& site, Assignments past,
-                      Evaluator& evaluator, SetAlgebra& sets) {
+                      VariableResolver& resolver, SetAlgebra& sets) {
   ZoneKey key{.obstacle = "its key has too many cases; write this rule by hand"};
   sets.budget().attempt([&] {
     try {
-      key = KeyTranslator(site, evaluator, sets).translate(parse_text(zone.argument(0)), past);
+      key = KeyTranslator(site, resolver, sets).translate(parse_text(zone.argument(0)), past);
     } catch (const Untranslatable& error) {
       key.obstacle = error.what();
     }

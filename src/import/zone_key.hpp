@@ -27,6 +27,6 @@ struct ZoneKey {
 };
 
 ZoneKey translate_key(const Directive& zone, const Site& site, Assignments past,
-                      Evaluator& evaluator, SetAlgebra& sets);
+                      VariableResolver& resolver, SetAlgebra& sets);
 
 }  // namespace headgate::import

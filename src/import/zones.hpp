@@ -6,14 +6,14 @@
 #include <tuple>
 #include <vector>
 
-#include "ledger.hpp"
+#include "grades.hpp"
 #include "site.hpp"
 #include "zone_key.hpp"
 
 namespace headgate::import {
 
 /// One `limit_req` or `limit_conn`, with its zone.
-struct Limit {
+struct LimitDirective {
   const Directive* directive = nullptr;
   std::string zone_name;
   const Directive* zone = nullptr;  ///< Null if the file does not define it.
@@ -23,38 +23,39 @@ struct Limit {
 class Zones {
  public:
   /// `module` is "limit_req" or "limit_conn".
-  Zones(const Site& site, const std::string& module, Ledger& ledger, SetAlgebra& sets);
+  Zones(const Site& site, const std::string& module, Grades& grades, SetAlgebra& sets);
 
   [[nodiscard]] bool counts_connections() const { return module_ == "limit_conn"; }
-  [[nodiscard]] const Limits& settings(const Location& location) const {
+  [[nodiscard]] const LimitSettings& settings(const Location& location) const {
     return counts_connections() ? location.connections : location.requests;
   }
-  const std::vector<Limit>& in_force(const Location& location);
+  const std::vector<LimitDirective>& in_force(const Location& location);
 
   /// Null if it has no translation, and the limit is then graded so. Equal keys are one object.
-  const ZoneKey* key(const Limit& limit, const Server& server, Assignments past);
+  const ZoneKey* key(const LimitDirective& limit, const ServerBlock& server, Assignments past);
 
-  void carried(const Limit& limit, const std::string& rule);
+  void carried(const LimitDirective& limit, const std::string& rule);
   /// Says how a limit counts otherwise than in nginx, which then holds for its whole zone.
-  void caveat(const Limit& limit, const std::string& text);
+  void caveat(const LimitDirective& limit, const std::string& text);
   /// After the last caveat.
   void grade_shared_zones();
 
  private:
   const Site& site_;
   std::string module_;
-  Ledger& ledger_;
+  Grades& grades_;
   SetAlgebra& sets_;
-  std::map<const Directive*, std::vector<Limit>> by_block_;
+  std::map<const Directive*, std::vector<LimitDirective>> by_block_;
   std::set<ZoneKey> keys_;
   // By zone, and by server and assignments for a key that depends on them.
-  std::map<std::tuple<const Directive*, const Server*, std::vector<Assignment>>, const ZoneKey*>
+  std::map<std::tuple<const Directive*, const ServerBlock*, std::vector<Assignment>>,
+           const ZoneKey*>
       key_at_;
   std::map<const Directive*, const Directive*> zone_of_carried_;
   std::map<const Directive*, const Directive*> inexact_in_zone_;
   std::set<const Directive*> inexact_;
 };
 
-bool is_dry_run(const Limits& limits);
+bool is_dry_run(const LimitSettings& limits);
 
 }  // namespace headgate::import

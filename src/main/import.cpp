@@ -24,8 +24,7 @@ int import_nginx(const Arguments& arguments) {
   }
   if (imported.nginx_must_ask) {
     fmt::print(stderr,
-               "note: nginx ends TLS or rewrites paths; the opening comment has its lines to ask "
-               "Headgate\n");
+               "note: nginx must ask Headgate; the opening comment says why, and has its lines\n");
   }
   return 0;
 }

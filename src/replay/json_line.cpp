@@ -3,14 +3,27 @@
 #include <fmt/format.h>
 #include <simdjson.h>
 
+#include <algorithm>
+#include <array>
 #include <deque>
 #include <string>
 #include <vector>
 
 #include "headgate/base/ascii.hpp"
+#include "json_repair.hpp"
 #include "log_time.hpp"
 
 namespace headgate::replay {
+
+/// A key that has been met, and those of the object under it in the order that they came.
+struct JsonKey {
+  std::string name;
+  std::string path;                        ///< What a key under it is prefixed with.
+  std::optional<NamedPart::Kind> headers;  ///< Set if the keys under it are names of headers.
+  FieldBinding meaning;
+  std::vector<JsonKey> children;
+};
+
 namespace {
 
 /// Clients choose the names of headers, so only so many keys are remembered.
@@ -18,15 +31,6 @@ constexpr size_t max_keys_of_object = 256;
 constexpr size_t max_known_keys = 4096;
 constexpr size_t max_key_bytes = 128;
 constexpr size_t max_json_depth = 16;
-
-/// A key that has been met, and those of the object under it in the order that they came.
-struct JsonKey {
-  std::string name;
-  std::string path;                        ///< What a key under it is prefixed with.
-  std::optional<NamedPart::Kind> headers;  ///< Set if the keys under it are names of headers.
-  Meaning meaning;
-  std::vector<JsonKey> children;
-};
 
 JsonKey describe_key(const JsonKey& parent, std::string_view name,
                      std::span<const NamedPart> parts) {
@@ -39,9 +43,9 @@ JsonKey describe_key(const JsonKey& parent, std::string_view name,
   key.meaning = meaning_of(parent.path + key.name, parts);
   // Caddy's "uri" is the target as it was sent, unlike nginx's.
   const std::string lower = base::to_lower(name);
-  if (parent.name == "request" && lower == "uri") key.meaning = {Role::target};
-  constexpr std::array<std::string_view, 7> mere_groups{"request", "req",    "http",  "httprequest",
-                                                        "nginx",   "access", "fields"};
+  if (parent.name == "request" && lower == "uri") key.meaning = {LogField::target};
+  constexpr std::array<std::string_view, 9> mere_groups{
+      "request", "req", "http", "httprequest", "nginx", "access", "fields", "@fields", "network"};
   key.path = parent.path + (std::ranges::count(mere_groups, lower) > 0 ? "" : lower);
   if (lower.ends_with("headers")) {
     key.headers =
@@ -65,14 +69,22 @@ class JsonLineReader::Parser {
     fields.is_escaped = false;
     texts_used_ = 0;
     read_object(object, root_, fields);
-    fields.peer = parse_logged_address(fields[Role::peer]);
-    fields.time = times_.parse(fields[Role::time]);
+    // Caddy's error log repeats the request that its access log has too.
+    if (const std::string_view logger = fields[LogField::logger];
+        logger.starts_with("http.") && !logger.starts_with("http.log.access")) {
+      return "it is not from Caddy's access log";
+    }
+    // Some formats put X-Forwarded-For under the peer's name.
+    const std::string_view peer = fields[LogField::peer];
+    fields.peer = parse_logged_address(last_entry(peer));
+    if (peer.find(',') != peer.npos) fields.set({LogField::forwarded, UINT8_MAX}, peer);
+    fields.time = times_.parse(fields[LogField::time]);
     if (!fields.time) return "it has no time under a usual key, such as \"time\" or \"ts\"";
-    if (fields[Role::request].empty() && fields[Role::target].empty() &&
-        fields[Role::path].empty()) {
+    if (fields[LogField::request].empty() && fields[LogField::target].empty() &&
+        fields[LogField::path].empty()) {
       return "it has no request under a usual key, such as \"request\" or \"request_uri\"";
     }
-    if (!fields.peer && !fields[Role::peer].empty()) return "its peer is no IP address";
+    if (!fields.peer && !fields[LogField::peer].empty()) return "its peer is no IP address";
     return {};
   }
 
@@ -90,7 +102,11 @@ class JsonLineReader::Parser {
 
  private:
   bool parse(std::string_view line, simdjson::dom::object& object) {
-    if (!line.starts_with('{')) return false;
+    return line.starts_with('{') &&
+           (parse_strictly(line, object) || parse_strictly(repair_nginx_json(line), object));
+  }
+
+  bool parse_strictly(std::string_view line, simdjson::dom::object& object) {
     padded_.assign(line).append(simdjson::SIMDJSON_PADDING, ' ');
     return dom_.parse(padded_.data(), line.size(), false).get(object) == simdjson::SUCCESS;
   }
@@ -118,13 +134,13 @@ class JsonLineReader::Parser {
   void read_value(simdjson::dom::element value, JsonKey& key, LogFields& fields) {
     if (value.is_object()) {
       read_object(value.get_object().value_unsafe(), key, fields);
-    } else if (key.meaning.role != Role::ignored) {
+    } else if (key.meaning.role != LogField::ignored) {
       const std::string_view text = text_of(value, key.meaning.role);
       if (text != "REDACTED") fields.set(key.meaning, text);  // As Caddy and Traefik hide secrets.
     }
   }
 
-  std::string_view text_of(simdjson::dom::element value, Role role) {
+  std::string_view text_of(simdjson::dom::element value, LogField role) {
     using Type = simdjson::dom::element_type;
     switch (value.type()) {
       case Type::STRING: return value.get_string().value_unsafe();
@@ -138,7 +154,7 @@ class JsonLineReader::Parser {
     std::string& joined = new_text();
     const simdjson::dom::array lines = value.get_array().value_unsafe();
     for (const simdjson::dom::element line : lines) {
-      if (!line.is_string() || (!joined.empty() && role != Role::forwarded)) break;
+      if (!line.is_string() || (!joined.empty() && role != LogField::forwarded)) break;
       joined.append(joined.empty() ? "" : ", ").append(line.get_string().value_unsafe());
     }
     return joined;

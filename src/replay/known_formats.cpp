@@ -5,9 +5,9 @@ namespace {
 
 /// The common format from its time on, and whatever a line has of the combined format and of the
 /// "main" format of nginx's own packages.
-std::string combined_after(std::string_view lead, std::string_view last = "$_hop") {
+std::string combined_after(std::string_view lead, std::string_view last = "$_trailing") {
   return std::string(lead) + R"([$time_local] "$request" $status )" +
-         R"($_optional$_ "$http_referer" "$http_user_agent" ")" + std::string(last) + '"';
+         R"($_optional$_ "$http_referer" "$http_user_agent" )" + std::string(last);
 }
 
 }  // namespace
@@ -35,6 +35,8 @@ std::vector<KnownFormat> known_formats() {
       {"Envoy", envoy + "$_ " + envoy_headers},
       {"Istio",
        envoy + R"($_ $_ $_ "$failure" )" + envoy_headers + " $_ $_ $_ $remote_addr:$remote_port"},
+      {"Istio",
+       envoy + R"($_ "$_" "$failure" )" + envoy_headers + " $_ $_ $_ $remote_addr:$remote_port"},
       {"AWS ALB", "$_ " + aws},
       {"AWS ELB", aws},
   };

@@ -13,7 +13,7 @@ namespace headgate::replay {
 /// A line of an access log, with its values unescaped.
 struct LogLine {
   struct Value {
-    Role role;
+    LogField role;
     uint32_t at;
     uint32_t size;
   };
@@ -43,8 +43,8 @@ class LogBlock {
 
   void add(const LogFields& fields, uint64_t number) {
     const size_t first = values_.size();
-    for (const Role role : fields.filled()) {
-      if (role == Role::time || role == Role::peer) continue;
+    for (const LogField role : fields.filled()) {
+      if (role == LogField::time || role == LogField::peer || role == LogField::logger) continue;
       const auto at = static_cast<uint32_t>(text_.size());
       if (fields.is_escaped) {
         append_unescaped(fields[role], text_);

@@ -10,31 +10,38 @@ namespace headgate::replay {
 namespace {
 
 struct Spellings {
-  Role role;
+  LogField role;
   std::string_view names;  ///< As plain_name() gives them, the most trustworthy first.
 };
 
 // nginx's variables, Caddy's and Traefik's keys, the Elastic Common Schema, and what people choose.
 constexpr Spellings spellings[] = {
-    {Role::time,
-     "msec startutc starttime ts timeiso8601 timestamp timelocal startlocal time datetime date"},
-    {Role::peer,
+    {LogField::time,
+     "msec startutc starttime edgestarttimestamp ts timeiso8601 timestamp timelocal startlocal "
+     "time datetime date"},
+    {LogField::peer,
      "remoteaddr remoteip remoteaddress clientaddr downstreamremoteaddress sourceip srcip "
-     "realipremoteaddr"},
-    {Role::stated_client, "clientip clienthost realip client clientaddress ip remote"},
-    {Role::forwarded, "xforwardedfor proxyaddxforwardedfor forwardedfor xforwardfor xff"},
-    {Role::request, "request requestline"},
-    {Role::method, "requestmethod method httpmethod verb"},
-    {Role::target, "requesturi requestpath requesturl urloriginal url"},
-    {Role::path, "uri path urlpath documenturi"},
-    {Role::query, "args querystring query requestquery urlquery"},
-    {Role::status,
+     "sourceaddress realipremoteaddr"},
+    {LogField::stated_client,
+     "clientip clienthost proxyprotocoladdr realip client clientaddress ip remote"},
+    {LogField::forwarded, "xforwardedfor proxyaddxforwardedfor forwardedfor xforwardfor xff"},
+    {LogField::request, "request requestline"},
+    {LogField::method, "requestmethod method httpmethod clientrequestmethod verb"},
+    {LogField::target,
+     "requesturi requestpath requesturl clientrequesturi xenvoyoriginalpath xenvoyoriginpath "
+     "urloriginal url"},
+    {LogField::path, "uri path urlpath documenturi"},
+    {LogField::query, "args querystring query requestquery urlquery"},
+    {LogField::status,
      "status downstreamstatus statuscode responsestatus responsecode responsestatuscode "
-     "httpstatus"},
-    {Role::host, "host requesthost authority vhost urldomain domain servername"},
-    {Role::port, "serverport"},
-    {Role::user, "remoteuser clientusername"},
-    {Role::duration, "requesttime"},
+     "httpstatus edgeresponsestatus code"},
+    // Formats for Logstash give the name "host" to the server's own address.
+    {LogField::host,
+     "httphost host requesthost clientrequesthost authority vhost urldomain domain servername"},
+    {LogField::port, "serverport"},
+    {LogField::user, "remoteuser clientusername"},
+    {LogField::duration, "requesttime"},
+    {LogField::logger, "logger"},
 };
 
 /// Where the name of a header or cookie may follow.
@@ -49,7 +56,7 @@ constexpr std::pair<std::string_view, NamedPart::Kind> part_prefixes[] = {
     {"", NamedPart::Kind::header},
 };
 
-bool is_separator(char c) { return c == '_' || c == '-' || c == '.' || c == '@'; }
+bool is_separator(char c) { return c == '_' || c == '-' || c == '.' || c == '@' || c == ':'; }
 
 std::string plain_name(std::string_view name) {
   std::string plain = base::to_lower(name);
@@ -77,7 +84,7 @@ size_t append_escaped(std::string_view text, std::string& out) {
 
 }  // namespace
 
-Meaning meaning_of(std::string_view name, std::span<const NamedPart> parts) {
+FieldBinding meaning_of(std::string_view name, std::span<const NamedPart> parts) {
   const std::string plain = plain_name(name);
   for (const auto& [role, names] : spellings) {
     const size_t at = (' ' + std::string(names) + ' ').find(' ' + plain + ' ');
@@ -86,20 +93,20 @@ Meaning meaning_of(std::string_view name, std::span<const NamedPart> parts) {
   }
   for (const auto& [prefix, kind] : part_prefixes) {
     if (!plain.starts_with(prefix)) continue;
-    const Meaning meaning = meaning_of_header(plain.substr(prefix.size()), kind, parts);
-    if (meaning.role != Role::ignored) return meaning;
+    const FieldBinding meaning = meaning_of_header(plain.substr(prefix.size()), kind, parts);
+    if (meaning.role != LogField::ignored) return meaning;
   }
   return {};
 }
 
-Meaning meaning_of_header(std::string_view name, NamedPart::Kind kind,
-                          std::span<const NamedPart> parts) {
+FieldBinding meaning_of_header(std::string_view name, NamedPart::Kind kind,
+                               std::span<const NamedPart> parts) {
   const std::string plain = plain_name(name);
-  if (kind == NamedPart::Kind::header && plain == "xforwardedfor") return {Role::forwarded};
-  if (kind == NamedPart::Kind::header && plain == "host") return {Role::host};
+  if (kind == NamedPart::Kind::header && plain == "xforwardedfor") return {LogField::forwarded};
+  if (kind == NamedPart::Kind::header && plain == "host") return {LogField::host};
   for (size_t at = 0; at < parts.size(); ++at) {
     if (parts[at].kind == kind && plain_name(parts[at].name) == plain)
-      return {static_cast<Role>(LogFields::index(Role::named) + at)};
+      return {static_cast<LogField>(LogFields::index(LogField::named) + at)};
   }
   return {};
 }
@@ -115,6 +122,11 @@ std::optional<base::Address> parse_logged_address(std::string_view text) {
 
 std::string_view last_entry(std::string_view list) {
   return base::trim(list.substr(list.rfind(',') + 1));
+}
+
+bool ends_in_port(std::string_view list) {
+  const std::string_view last = last_entry(list);
+  return std::ranges::count(last, ':') == 1 || last.find("]:") != last.npos;
 }
 
 void append_unescaped(std::string_view text, std::string& out) {

@@ -70,14 +70,22 @@ bool holds_address(std::string_view text) {
   return false;
 }
 
-std::string_view cause_of_misfit(Role role) {
+/// The size of the quoted text, or else of the list with commas, that starts `text`.
+size_t list_size(std::string_view text) {
+  if (text.starts_with('"')) return text.find('"', 1) + 1;
+  size_t end = text.find(' ');
+  while (end != not_found && end > 0 && text[end - 1] == ',') end = text.find(' ', end + 1);
+  return std::min(end, text.size());
+}
+
+std::string_view cause_of_misfit(LogField role) {
   switch (role) {
-    case Role::time: return "it has no time where the format has one";
-    case Role::peer:
-    case Role::stated_client:
-    case Role::forwarded: return "it has no IP address where the format has one";
-    case Role::request: return "it has no whole \"request\" where the format has one";
-    case Role::status: return "it has no status where the format has one";
+    case LogField::time: return "it has no time where the format has one";
+    case LogField::peer:
+    case LogField::stated_client:
+    case LogField::forwarded: return "it has no IP address where the format has one";
+    case LogField::request: return "it has no whole \"request\" where the format has one";
+    case LogField::status: return "it has no status where the format has one";
     default: return "it does not fit the format";
   }
 }
@@ -107,17 +115,18 @@ void LogFormat::add_variable(std::string_view name, std::span<const NamedPart> p
                              bool is_optional) {
   Variable variable{.meaning = meaning_of(name, parts), .is_optional = is_optional};
   switch (variable.meaning.role) {
-    case Role::time: variable.shape = Shape::time; break;
-    case Role::peer: variable.shape = Shape::address; break;
-    case Role::host: variable.shape = Shape::host; break;
-    case Role::status:
-    case Role::port: variable.shape = Shape::number; break;
+    case LogField::time: variable.shape = Shape::time; break;
+    case LogField::peer: variable.shape = Shape::address; break;
+    case LogField::host: variable.shape = Shape::host; break;
+    case LogField::status:
+    case LogField::port: variable.shape = Shape::number; break;
     default: break;
   }
   if (name == "_") variable = {{}, Shape::word};
-  if (name == "_user") variable = {{Role::user}, Shape::user};
-  if (name == "_hop") variable = {{Role::forwarded, is_optional}, Shape::hop};
-  if (name == "_portless") variable = {{Role::forwarded, 1}, Shape::portless};
+  if (name == "_user") variable = {{LogField::user}, Shape::user};
+  if (name == "_hop") variable = {{LogField::forwarded}, Shape::hop};
+  if (name == "_trailing") variable = {{LogField::trailing_hop}, Shape::hop};
+  if (name == "_portless") variable = {{LogField::trailing_hop}, Shape::portless};
   variable.is_optional = is_optional;
 
   Variable* last = variables_.empty() ? nullptr : &variables_.back();
@@ -129,13 +138,14 @@ void LogFormat::add_variable(std::string_view name, std::span<const NamedPart> p
     return;
   }
   if (last != nullptr && last->after.empty()) {
-    const Role before = last->meaning.role;
-    const Role role = variable.meaning.role;
-    if (before == Role::path && name == "is_args") last->meaning = {Role::target, UINT8_MAX};
+    const LogField before = last->meaning.role;
+    const LogField role = variable.meaning.role;
+    if (before == LogField::path && name == "is_args")
+      last->meaning = {LogField::target, UINT8_MAX};
     const bool continues_target =
-        name == "is_args" || (before == Role::target && role == Role::query);
-    if (continues_target || (before == Role::ignored && role == Role::ignored)) return;
-    if (role != Role::target && role != Role::path)
+        name == "is_args" || (before == LogField::target && role == LogField::query);
+    if (continues_target || (before == LogField::ignored && role == LogField::ignored)) return;
+    if (role != LogField::target && role != LogField::path)
       refuse_description(fmt::format("nothing parts ${} from the variable before it", name));
     last->before_path = true;
   }
@@ -143,19 +153,19 @@ void LogFormat::add_variable(std::string_view name, std::span<const NamedPart> p
 }
 
 void LogFormat::check_variables() {
-  const auto has = [&](Role role) {
+  const auto has = [&](LogField role) {
     return std::ranges::any_of(variables_,
                                [&](const Variable& each) { return each.meaning.role == role; });
   };
   if (variables_.empty()) refuse_description("it has no $variable");
-  if (!has(Role::time)) refuse_description("it has no $time_local, $time_iso8601 or $msec");
-  if (!has(Role::peer) && !has(Role::forwarded) && !has(Role::stated_client))
+  if (!has(LogField::time)) refuse_description("it has no $time_local, $time_iso8601 or $msec");
+  if (!has(LogField::peer) && !has(LogField::forwarded) && !has(LogField::stated_client))
     refuse_description("it has no $remote_addr");
-  if (!has(Role::request) && !has(Role::target) && !has(Role::path))
+  if (!has(LogField::request) && !has(LogField::target) && !has(LogField::path))
     refuse_description("it has no $request, $request_uri or $uri");
   // A time that stands bare may be a prefix's, which only the rest of the line can show.
   Variable& time = *std::ranges::min_element(variables_, {}, [](const Variable& each) {
-    return std::pair(each.meaning.role != Role::time, each.meaning.rank);
+    return std::pair(each.meaning.role != LogField::time, each.meaning.rank);
   });
   time.is_sure_time = time.after.starts_with(']');
 }
@@ -211,11 +221,13 @@ bool LogFormat::read_from(size_t index, std::string_view rest) {
   return false;
 }
 
-/// Optional variables are words, or stand in quotes.
+/// Optional variables are words or lists of addresses, or stand in quotes.
 void LogFormat::read_optional(size_t index, std::string_view rest) {
   for (; index < variables_.size(); ++index) {
     const Variable& variable = variables_[index];
-    size_t end = rest.find(variable.is_quoted ? '"' : ' ');
+    size_t end = variable.meaning.role == LogField::trailing_hop
+                     ? list_size(rest)
+                     : rest.find(variable.is_quoted ? '"' : ' ');
     // With escaping turned off, a quote inside a field is told by what follows it.
     while (variable.is_quoted && end != not_found &&
            (is_escaped(rest, end) || (end + 1 < rest.size() && rest[end + 1] != ' '))) {
@@ -223,7 +235,8 @@ void LogFormat::read_optional(size_t index, std::string_view rest) {
     }
     if (end == not_found) return;
     std::string_view value = rest.substr(0, end);
-    if (fits(variable, value)) fields_->set(variable.meaning, value);
+    const bool is_upstream = !variable.is_quoted && !value.starts_with('"') && ends_in_port(value);
+    if (!is_upstream && fits(variable, value)) fields_->set(variable.meaning, value);
     rest.remove_prefix(end);
     if (!rest.starts_with(variable.after)) return;
     rest.remove_prefix(variable.after.size());
@@ -253,11 +266,12 @@ bool LogFormat::fits(const Variable& variable, std::string_view& value) {
       return address && !has_port;
     }
     case Shape::portless:
-      if (std::ranges::count(last_entry(value), ':') == 1 || value.find("]:") != not_found)
-        return false;
+      if (ends_in_port(value)) return false;
       [[fallthrough]];
     case Shape::hop: value = without_brackets(value); return is_address_list(value);
-    case Shape::host: return value.find_first_of(" ,") == not_found;
+    case Shape::host:
+      if (value.starts_with('"')) value = without_brackets(value);
+      return value.find_first_of(" ,") == not_found;
     case Shape::number: return value == "-" || value == "-1" || is_number(value);
   }
   return false;

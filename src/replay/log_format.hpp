@@ -17,7 +17,8 @@ namespace headgate::replay {
 ///   $_         a word that means nothing here
 ///   $_user     Apache's ident and user: any words, but no address
 ///   $_hop      an address, or a list of them, bare or in quotes or brackets: X-Forwarded-For
-///   $_portless X-Forwarded-For, unless it ends in a port, as an upstream's address does
+///   $_trailing $_hop after the user agent, where an upstream's address may stand instead
+///   $_portless the same, unless it ends in a port, as an upstream's address does
 ///   $_optional from here on, the line may end or differ
 class LogFormat {
  public:
@@ -44,7 +45,7 @@ class LogFormat {
   };
 
   struct Variable {
-    Meaning meaning;
+    FieldBinding meaning;
     Shape shape = Shape::text;
     std::string after;  ///< The literal text up to the next variable.
     bool is_quoted = false;

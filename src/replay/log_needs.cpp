@@ -113,6 +113,24 @@ std::vector<NamedPart> named_parts(const config::Config& config) {
   return {parts.begin(), parts.end()};
 }
 
+bool counts_in_flight(const config::Config& config) {
+  return std::ranges::count(config.rules, config::Count::in_flight, &config::Rule::count) > 0;
+}
+
+uint16_t likeliest_port(const config::Config& config) {
+  std::vector<uint16_t> ports = config.inspect.http;
+  if (config.decide)
+    ports.insert(ports.end(), config.inspect.tls.begin(), config.inspect.tls.end());
+  if (ports.empty()) return 80;
+  const auto rules_on = [&](uint16_t port) {
+    const std::set<uint16_t> only{port};
+    return std::ranges::count_if(
+        config.rules, [&](const config::Rule& rule) { return covers_a_port(rule, only); });
+  };
+  if (!config.decide && rules_on(ports.front()) > 0) return ports.front();
+  return std::ranges::max(ports, {}, rules_on);
+}
+
 std::vector<std::string> notes_on_unmet_needs(const config::Config& config,
                                               const LogContents& contents) {
   std::vector<std::string> notes;
@@ -130,6 +148,12 @@ std::vector<std::string> notes_on_unmet_needs(const config::Config& config,
           "rule {} counts requests in flight, but the log has no $request_time, so none overlap",
           rule.name));
     } else {
+      if (rule.count == config::Count::in_flight && !contents.fractions) {
+        notes.push_back(fmt::format(
+            "rule {} counts requests in flight, but the log has whole seconds, so too many "
+            "overlap; log $msec",
+            rule.name));
+      }
       const PartsOfRule read(config, rule);
       for (const NamedPart& part : read.parts) {
         if (!holds_part(contents, part)) notes.push_back(note_on_part(rule, part));

@@ -17,9 +17,16 @@ bool is_iso_time(std::string_view word) {
   return word.size() >= 19 && base::is_digit(word[0]) && word[4] == '-' && word[10] == 'T';
 }
 
-/// "lb1 haproxy[9]: ", where a sender that logs straight to a socket leaves out the host.
+/// Such as "\x1b[0m", which ends the coloured name that Compose or nginx-proxy puts before a line.
+std::string_view without_colour(std::string_view text) {
+  if (text.starts_with("\x1b[")) text.remove_prefix(text.find('m') + 1);
+  return base::trim(text);
+}
+
+/// "lb1 haproxy[9]: ". A sender that logs straight to a socket leaves out the host, and a relay or
+/// BusyBox adds a word.
 std::optional<std::string_view> after_host_and_tag(std::string_view rest) {
-  for (int words = 0; words < 2; ++words) {
+  for (int words = 0; words < 3; ++words) {
     const std::string_view word = take_word(rest);
     if (word.ends_with(':') && !word.ends_with("::")) return rest;
   }
@@ -53,8 +60,9 @@ std::optional<std::string_view> without_prefix(std::string_view line) {
   }
   std::string_view rest = line;
   const std::string_view first = take_word(rest);
-  if (first.starts_with("[pod/")) return rest;                    // kubectl logs --prefix
-  if (rest.starts_with("| ")) return base::trim(rest.substr(2));  // docker compose logs
+  if (first.starts_with("[pod/")) return rest;  // kubectl logs --prefix
+  if (rest.starts_with("| ") || rest.starts_with("|\x1b"))
+    return without_colour(base::trim(rest.substr(1)));  // docker compose logs
   if (is_iso_time(first)) {
     for (const std::string_view stream : {"stdout F ", "stderr F ", "stdout P ", "stderr P "}) {
       if (rest.starts_with(stream))

@@ -14,7 +14,7 @@ constexpr int max_prefixes = 3;
 
 /// Where a log has no peer, the last hop that it names stands in.
 bool find_peer(LogFields& fields) {
-  for (const Role role : {Role::stated_client, Role::forwarded}) {
+  for (const LogField role : {LogField::stated_client, LogField::forwarded}) {
     if (!fields.peer) fields.peer = parse_logged_address(last_entry(fields[role]));
   }
   return fields.peer.has_value();
@@ -25,6 +25,7 @@ bool find_peer(LogFields& fields) {
 LogReader::LogReader(const config::Config& config, const std::optional<std::string>& description)
     : parts_(named_parts(config)),
       trusted_(config.trusted_proxies),
+      dates_by_start_(counts_in_flight(config)),
       json_(parts_),
       fields_(parts_.size()) {
   if (description) {
@@ -79,15 +80,23 @@ std::string_view LogReader::read(size_t format, std::string_view line) {
 }
 
 std::optional<base::Duration> LogReader::time_of(size_t format, std::string_view line) {
-  const bool found = read_as(formats_[format], line, true).empty() || read(format, line).empty();
+  const bool found =
+      read_as(formats_[format], line, !dates_by_start_).empty() || read(format, line).empty();
   return found ? fields_.time : std::nullopt;
+}
+
+bool LogReader::lacks_only_client(std::string_view line) {
+  return std::ranges::any_of(
+      formats_, [&](Format& format) { return read_as(format, line, false) == no_client; });
 }
 
 std::string_view LogReader::read_as(Format& format, std::string_view line, bool time_only) {
   for (int prefixes = 0;; ++prefixes) {
     std::string_view cause =
         format.text ? format.text->read(line, time_only, fields_) : json_.read(line, fields_);
-    if (cause.empty() && !time_only && !find_peer(fields_)) cause = "it names no client";
+    if (cause.empty() && !time_only && !find_peer(fields_)) cause = no_client;
+    if (cause.empty() && dates_by_start_)
+      *fields_.time -= std::min(*fields_.time, parse_log_duration(fields_[LogField::duration]));
     if (cause.empty() || prefixes == max_prefixes) return cause;
     const auto inner = line.starts_with('{') ? json_.wrapped_line(line) : without_prefix(line);
     if (!inner) return cause;

@@ -24,6 +24,8 @@ class LogReader {
   static constexpr std::string_view ambiguity =
       "it has two addresses, and trusted_proxies does not tell which is the proxy";
 
+  static constexpr std::string_view no_client = "it names no client";
+
   /// Throws base::BadInput for a bad description.
   LogReader(const config::Config& config, const std::optional<std::string>& description);
 
@@ -41,6 +43,8 @@ class LogReader {
   std::string_view read(size_t format, std::string_view line);
   /// Quicker. No earlier time will come of read(), which may still find the line unreadable.
   std::optional<base::Duration> time_of(size_t format, std::string_view line);
+  /// Whether some format fits the line but for that, as Envoy's does without X-Forwarded-For.
+  bool lacks_only_client(std::string_view line);
   [[nodiscard]] const LogFields& fields() const { return fields_; }
 
  private:
@@ -53,6 +57,7 @@ class LogReader {
 
   std::vector<NamedPart> parts_;
   base::PrefixSet trusted_;
+  bool dates_by_start_;  // Takes $request_time off the logged time, which is the request's end.
   std::vector<Format> formats_;
   JsonLineReader json_;
   LogFields fields_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <chrono>
 
 #include "headgate/base/ascii.hpp"
@@ -17,7 +18,7 @@ class TimeReader {
   [[nodiscard]] bool ended_well() const { return fits_ && rest_.empty(); }
 
   std::chrono::sys_days date() {
-    const bool is_iso = rest_.size() > 4 && rest_[4] == '-';
+    const bool is_iso = rest_.size() > 4 && (rest_[4] == '-' || rest_[4] == '/');
     const std::chrono::year_month_day date = is_iso ? iso_date() : common_date();
     // 64 bits of nanoseconds end in 2262.
     fits_ &= date.ok() && date.year() >= std::chrono::year(1970) &&
@@ -75,9 +76,10 @@ class TimeReader {
 
   std::chrono::year_month_day iso_date() {
     const int year = number(4, 9999);
-    expect('-');
+    const char separator = rest_.starts_with('/') ? '/' : '-';
+    expect(separator);
     const int month = number(2, 12);
-    expect('-');
+    expect(separator);
     return std::chrono::year(year) / month / number(2, 31);
   }
 
@@ -132,6 +134,14 @@ std::optional<base::Duration> parse_log_time(std::string_view text) {
   }
   if (!reader.ended_well() || time < base::Duration::zero()) return std::nullopt;
   return time;
+}
+
+base::Duration parse_log_duration(std::string_view text) {
+  constexpr double longest_seconds = 7 * 86'400;
+  double seconds = 0;
+  const bool is_number = std::from_chars(text.begin(), text.end(), seconds).ptr == text.end();
+  if (!is_number || !(seconds > 0 && seconds < longest_seconds)) return {};
+  return std::chrono::round<base::Duration>(std::chrono::duration<double>(seconds));
 }
 
 bool starts_with_zone(std::string_view text) {

@@ -13,6 +13,9 @@ namespace headgate::replay {
 /// for seconds is of milli-, micro- or nanoseconds.
 std::optional<base::Duration> parse_log_time(std::string_view text);
 
+/// Seconds, as in $request_time. Zero for anything else, and for over a week.
+base::Duration parse_log_duration(std::string_view text);
+
 /// As " -0700" does.
 bool starts_with_zone(std::string_view text);
 

@@ -42,8 +42,11 @@ class LoggedRequests {
     }
   };
 
-  [[nodiscard]] std::string_view value(Role role) const { return values_[LogFields::index(role)]; }
+  [[nodiscard]] std::string_view value(LogField role) const {
+    return values_[LogFields::index(role)];
+  }
   void start_request();
+  std::string_view forwarded_list(base::Address peer, bool is_trusted);
   void add_named(size_t part, std::string_view text);
   void add_credentials();
   void add_forwarded(base::Address peer);
@@ -58,7 +61,7 @@ class LoggedRequests {
   size_t client_header_;
 
   // Of the line that is being built.
-  std::array<std::string_view, LogFields::index(Role::named)> values_;
+  std::array<std::string_view, LogFields::index(LogField::named)> values_;
   http::RequestBuilder builder_;
   std::string target_;
   std::string cookies_;
@@ -71,6 +74,7 @@ class LoggedRequests {
   uint16_t last_port_ = 0;
   Doubts untrusted_forwarders_;
   Doubts silent_proxies_;
+  Doubts upstream_lookalikes_;
 };
 
 }  // namespace headgate::replay

@@ -21,6 +21,7 @@ replay_dep = declare_dependency(
       'decision_file.cpp',
       'input.cpp',
       'json_line.cpp',
+      'json_repair.cpp',
       'known_formats.cpp',
       'limited_counts.cpp',
       'link_layer.cpp',

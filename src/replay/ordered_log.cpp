@@ -130,7 +130,7 @@ std::string_view OrderedLog::fault_of_first_line() {
   if (first_line_.starts_with('{')) return reader_.read(reader_.json_format(), first_line_);
   if (first_line_ == "[" || first_line_.starts_with("[{"))
     return "it starts a JSON array, where each line should be an object; use jq -c '.[]'";
-  return "it is in no known format";
+  return reader_.lacks_only_client(first_line_) ? LogReader::no_client : "it is in no known format";
 }
 
 void OrderedLog::refuse_as_no_log(std::string_view cause) const {

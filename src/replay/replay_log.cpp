@@ -60,7 +60,7 @@ void replay_logs(const config::Config& config, const Options& options, Inputs& i
     request.port = logged.port;
     open.end_until(line->time);
     const base::Now now = watch.advance_to(line->time);
-    watch.expect_status(logged.status);
+    watch.expect_response(logged.status, logged.response_head);
     const policy::Decision decision = decider.decide(request, now);
     if (!decision.has_ticket) continue;
     if (logged.status != 0)

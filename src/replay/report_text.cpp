@@ -94,7 +94,11 @@ std::string rules_text(const std::vector<Report::Rule>& rules) {
     rows.push_back({name, grouped(stats.matched), grouped(stats.delayed), grouped(stats.refused),
                     share(stats.refused, stats.matched), key});
   }
-  return rules.empty() ? "" : table(rows, "<>>>><");
+  const auto is_dry_run = [](const Report::Rule& rule) { return rule.stats.dry_run; };
+  const char* remark = std::ranges::any_of(rules, is_dry_run)
+                           ? "What a dry run would refuse is counted in its own row only.\n"
+                           : "";
+  return rules.empty() ? "" : table(rows, "<>>>><") + remark;
 }
 
 std::string clients_text(const std::vector<Limited>& clients) {

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 
+#include "headgate/config/blocklist.hpp"
 #include "timeline.hpp"
 
 namespace headgate::replay {
@@ -18,6 +20,30 @@ std::string client_name(base::Address network) {
   return base::to_string(network) + (network.is_v4() ? "" : "/64");
 }
 
+/// `head` is one that LoggedRequests has built, so it spells names as the rules do.
+uint64_t logged_cost(std::string_view head, const std::string& name, uint64_t otherwise) {
+  const std::string start = "\n" + name + ": ";
+  const size_t at = head.find(start);
+  uint32_t cost = 0;
+  const bool is_logged =
+      at != head.npos &&
+      std::from_chars(head.begin() + at + start.size(), head.end(), cost).ec == std::errc();
+  return is_logged ? cost : otherwise;
+}
+
+/// Replay uses no network.
+void note_what_is_out_of_reach(const config::Config& config, std::vector<std::string>& notes) {
+  if (config.jwt && !config.jwt->keys_url.empty()) {
+    notes.emplace_back(
+        "replay does not fetch jwt.keys, so tokens that need those keys were taken as missing; "
+        "download them, and name the file");
+  }
+  const auto goes_by_plan = [](const config::Rule& rule) { return rule.limits.empty(); };
+  if (config.redis && std::ranges::any_of(config.rules, goes_by_plan))
+    notes.emplace_back(
+        "replay does not read the plans that are assigned in Redis; list them in plans.keys");
+}
+
 }  // namespace
 
 Watch::Watch(const config::Config& config, const Options& options, Report& report)
@@ -26,6 +52,9 @@ Watch::Watch(const config::Config& config, const Options& options, Report& repor
       policy_(config, {.hasher = hasher_, .stand_alone = true, .observer = this}),
       now_{base::Instant(std::chrono::hours(1))},
       keys_(config.rules.size()) {
+  if (!config.deny_files.empty())
+    policy_.access().set_blocklist(config::read_deny_files(config, setup_notes_));
+  note_what_is_out_of_reach(config, setup_notes_);
   if (options.decisions) decisions_.emplace(*options.decisions);
   if (options.suggest) peaks_.resize(config.rules.size(), Peaks(config.tables.keys));
 }
@@ -68,7 +97,10 @@ void Watch::note_use(const policy::RuleOutcome& outcome, base::Duration time) {
   const config::Rule& rule = config_.rules[outcome.rule];
   const bool is_charged = rule.charge_on_status.empty() ||
                           (status_ && std::ranges::binary_search(rule.charge_on_status, *status_));
-  peaks_[outcome.rule].add(outcome.key_id, is_charged ? outcome.cost : 0, time);
+  const uint64_t cost = rule.cost_header.empty()
+                            ? outcome.cost
+                            : logged_cost(response_head_, rule.cost_header, outcome.cost);
+  peaks_[outcome.rule].add(outcome.key_id, is_charged ? cost : 0, time);
 }
 
 void Watch::suggest() {
@@ -79,10 +111,13 @@ void Watch::suggest() {
     };
     if (config::is_concurrent(rule.count)) {
       note("is not a rate, so no limit is suggested");
-    } else if (!rule.charge_on_status.empty() && !status_) {
-      note("counts statuses, so a limit is suggested only from a log");
+    } else if ((!rule.charge_on_status.empty() || !rule.cost_header.empty()) && !status_) {
+      note("charges by the response, so a limit is suggested only from a log");
     } else {
       report_.rules[at].suggestion = peaks_[at].suggestion();
+      if (report_.rules[at].suggestion->keys == 0)
+        note(
+            "counted nothing, so no limit is suggested; compare its match with the log and --host");
       if (peaks_[at].left_keys_out())
         note("has more keys than tables.keys, and the later ones are not in its suggestion");
     }
@@ -100,6 +135,7 @@ void Watch::finish() {
   for (size_t rule = 0; rule < stats.rules.size(); ++rule) {
     report_.rules.push_back({stats.rules[rule], keys_[rule].top(most_limited_shown)});
   }
+  report_.notes.insert(report_.notes.end(), setup_notes_.begin(), setup_notes_.end());
   suggest();
   report_.most_limited = clients_.top(most_limited_shown);
   const auto* used = std::ranges::find_if(

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "decision_file.hpp"
@@ -25,8 +27,11 @@ class Watch final : policy::Observer {
   base::Now advance_to(base::Duration unix_time);
   [[nodiscard]] base::Now now() const { return now_; }
 
-  /// The status that the next request will get, where that is known ahead.
-  void expect_status(uint16_t status) { status_ = status; }
+  /// What the next request will get, where that is known ahead. The head must last until then.
+  void expect_response(uint16_t status, std::string_view head) {
+    status_ = status;
+    response_head_ = head;
+  }
 
   /// Completes the report and the file of decisions.
   void finish();
@@ -50,6 +55,8 @@ class Watch final : policy::Observer {
   std::vector<LimitedCounts> keys_;  // For each rule.
   std::vector<Peaks> peaks_;         // Likewise, with --suggest.
   std::optional<uint16_t> status_;
+  std::string_view response_head_;
+  std::vector<std::string> setup_notes_;
   bool has_banned_ = false;
   // In the order of policy::Request::Kind.
   std::array<Timeline, 4> timelines_{{{"requests"}, {"handshakes"}, {"connections"}, {"packets"}}};

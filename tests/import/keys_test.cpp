@@ -88,6 +88,22 @@ TEST(Keys, SetIsFollowed) {
                {is_exact, "match: method: POST key: 'ip:32/128'"});
 }
 
+TEST(Keys, SetMayUseWhatItsIfHasCaptured) {
+  expect_parts(keyed("", "if ($http_authorization ~* 'Bearer (.+)') { set $key $1; }"),
+               {is_approximate, "key: bearer"});
+}
+
+TEST(Keys, WhatAScriptMayAssignIsNotTakenToBeEmpty) {
+  for (const char* script : {"set_by_lua_block $key { return 1 }", "set_md5 $key $uri;",
+                             "rewrite_by_lua_block { ngx.var.key = 1 }"})
+    expect_parts(keyed("", std::string("set $key ''; ") + script), {has_no_rule});
+}
+
+TEST(Keys, TheRequestLineIsMethodAndTarget) {
+  expect_parts(keyed("map $request $key { '~^POST /login' $remote_addr; }"),
+               {is_approximate, "method: POST target_regex:"});
+}
+
 TEST(Keys, ACaptureStandsForTheNearestKey) {
   expect_parts(keyed("map $http_cookie $key { ~session=(?<id>[^\\;]+) $id; }"),
                {is_approximate, "key: 'cookie:session'"});

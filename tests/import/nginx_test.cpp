@@ -124,6 +124,32 @@ TEST(Nginx, ALookAheadAtTheStartBecomesAnException) {
                {"path_regex: '^/' except: - path_regex: '^/(?:static/)'"});
 }
 
+TEST(Nginx, ALookAheadAtTheEndIsSpelledOut) {
+  expect_parts(translate(R"(server { limit_req zone=a; location ~ /\.(?!ok).* { return 404; } })"),
+               {"2: exact: limit_req zone=a", R"(path_regex: '/\.(?:\z|[^o]|o(?:\z|[^k]))')"});
+}
+
+TEST(Nginx, ARegexLocationInsideAnotherNeedsBothToMatch) {
+  expect_parts(translate(R"(server { location ~ \.php$ { limit_req zone=a; fastcgi_pass p;
+                              location ~ login { limit_req zone=b; fastcgi_pass p; } } })"),
+               {"2: exact: limit_req zone=a", "3: exact: limit_req zone=b",
+                R"(name: a match: path_regex: '\.php$' except: - path_regex: login)",
+                R"(name: b match: path_regex: '\.php$' also: - path_regex: login)"});
+}
+
+TEST(Nginx, ADefaultServerForIPv6AloneIsNotExact) {
+  expect_parts(
+      translate(
+          "server { listen 80; } server { listen [::]:80; server_name b; limit_req zone=a; }"),
+      {"2: approximate: limit_req zone=a", "IPv6 has another default server"});
+}
+
+TEST(Nginx, ABurstPastHeadgatesBoundCostsOnlyItsOwnRule) {
+  expect_parts(
+      translate("server { limit_req zone=a burst=9000000; limit_req zone=b; }"),
+      {"not supported: limit_req zone=a", "must drain within 1d", "exact: limit_req zone=b"});
+}
+
 TEST(Nginx, KeysAreTranslatedAndAnEmptyOneIsNotLimited) {
   for (const auto& [variable, yaml] :
        Pairs{{"$remote_addr", "key: 'ip:32/128'"},
@@ -157,7 +183,7 @@ TEST(Nginx, EveryDirectiveIsGradedWithItsLine) {
               "counts alone"},
              {"server { location / { limit_req zone=a; return 200; } }", "limits nothing in nginx"},
              {"server { location @x { limit_req zone=a; } }", "2: not supported: limit_req"},
-             {"server { location ~ (?!x) { limit_req zone=a; } }", "2: not supported: limit_req"},
+             {"server { location ~ (?<!x)y { limit_req zone=a; } }", "2: not supported: limit_req"},
              {"server { limit_req zone=unknown; }", "2: not supported: limit_req"},
              {"limit_req_zone $ssl_session_id zone=k:1m; server { limit_req zone=k; }",
               "$ssl_session_id"},

@@ -49,6 +49,25 @@ TEST(Settings, NginxAsksWhereItEndsTlsOrRewritesPaths) {
   }
 }
 
+TEST(Settings, NginxAsksWhereTheWireCannotShowItsRequests) {
+  for (const char* listen : {"listen 127.0.0.1:8080;", "listen 50051 http2;", "http2 on;"}) {
+    expect_parts(translate(std::string("server { limit_req zone=a; ") + listen + " }"),
+                 {"decide: module: unix:/run/headgate/nginx.sock group: www-data"});
+  }
+}
+
+TEST(Settings, TrustInEveryAddressDoesNotLetClientsChooseTheirKey) {
+  for (const std::string header : {"X-Forwarded-For", "proxy_protocol"}) {
+    expect_parts(
+        translate("set_real_ip_from 0.0.0.0/0; real_ip_header " + header +
+                  "; server { limit_req zone=a; }"),
+        {"must stay in nginx", "decide: module:", "!trusted_proxies:", "exact: limit_req zone=a"});
+  }
+  expect_parts(translate("set_real_ip_from 10.0.0.0/8; real_ip_header proxy_protocol; server { "
+                         "limit_req zone=a; }"),
+               {"trusted_proxies: 10.0.0.0/8", "approximate: limit_req zone=a"});
+}
+
 TEST(Settings, APortThatOnlyRedirectsToHttpsIsNotToldApart) {
   expect_parts(translate("server { listen 80; return 301 https://$host$request_uri; }"
                          "server { listen 443 ssl; limit_req zone=a; }"),

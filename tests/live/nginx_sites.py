@@ -23,7 +23,8 @@ _VALUES = ("k1", "k2", "K1", "0", "gold", "a-bot", "Spider", "")
 _METHODS = ("GET", "GET", "GET", "POST", "POST", "HEAD", "PUT", "OPTIONS")
 
 _PATH_REGEXES = (r"\.php$", r"\.(css|php)$", "^/api/", "^/a", "login", "/b/", "^/(a|b)/x", "/$",
-                 "^/(?!api/)", r"^/a/.*\.php", "^/[ab]/$", r"index\.")
+                 "^/(?!api/)", r"^/a/.*\.php", "^/[ab]/$", r"index\.", r"/x(?!\.css).*",
+                 "/a(?!pi)")
 _WORDS = (*_VALUES[:2], *_VALUES[3:], "~^k", "~*(bot|spider)", r"~\d$", "~.", "~^$", "~^(?!k1)",
           "~^k?1?$")
 _SOURCES = {
@@ -37,6 +38,7 @@ _SOURCES = {
     "$request_uri": ("/login", "~^/a/", r"~\?t=k", "~*x.php$"),
     "$args": ("", "t=k1", "~t=k", "~^u=", "~(^|&)t=0"),
     "$host": ("one.test", "www.two.test", r"~^www\.", "~two"),
+    "$request": ("~^POST /login",),
     "$server_port": ("18080", "18081"),
     "$request_method:$uri": ("POST:/login", "get:/", "~^(POST|PUT):/a", "~^GET:", r"~*^post:.*p$"),
 }
@@ -204,4 +206,6 @@ class Site:
             "limit_except GET { allow all; } return 200;")))
         if modifier in ("", "^~ ") and text.endswith("/") and len(text) < 6 and self._chance(0.3):
             self._write_location(*pick((("", text + "b/"), ("= ", text + "x"), ("~ ", "php$"))))
+        while modifier.startswith("~") and self._chance(0.25):
+            self._write_location("~ ", _quoted(pick(_PATH_REGEXES)))
         add("}")

@@ -45,9 +45,10 @@ std::string fields_of(std::string_view text) {
   if (!cause.empty()) return std::string(cause);
   const LogFields& fields = reader.fields();
   std::string joined = base::to_string(*fields.peer);
-  for (const Role role :
-       {Role::status, Role::request, Role::host, meaning_of("http_referer", reader.parts()).role,
-        meaning_of("http_user_agent", reader.parts()).role, Role::forwarded}) {
+  for (const LogField role :
+       {LogField::status, LogField::request, LogField::host,
+        meaning_of("http_referer", reader.parts()).role,
+        meaning_of("http_user_agent", reader.parts()).role, LogField::trailing_hop}) {
     append_unescaped(fields[role], joined += '|');
   }
   return joined;
@@ -112,6 +113,8 @@ const std::pair<std::string, std::string> known_lines[] = {
     {"CLIENT" + rest, "combined"},
     {"CLIENT" + rest + R"( 7 "web@file" "http://10.1.0.4:80" 3ms)", "combined"},
     {"10.0.0.9" + rest + R"( "CLIENT")", "combined"},
+    {"10.0.0.9" + rest + " 203.0.113.5, CLIENT 0.003", "combined"},
+    {"CLIENT" + rest + R"( "10.1.0.4:80")", "combined"},
     {"10.1.1.1:443 CLIENT" + rest, "vhost_combined"},
     {"a.example CLIENT" + rest + R"( "10.1.0.4:5000")", "combined, host first"},
     {"10.0.0.9 CLIENT" + rest, "combined, peer then forwarded"},
@@ -149,6 +152,16 @@ const std::pair<std::string, std::string> known_lines[] = {
      "JSON"},
     {R"({"@timestamp":"2023-11-14T22:13:20Z","client":{"ip":"CLIENT"},"url":{"path":"/login"}})",
      "JSON"},
+    {R"({"timestamp":"2023-11-14T22:13:20+00:00","httpRequest":{"requestMethod":"GET",)"
+     R"("requestUrl":"a.example/login","remoteIp":"CLIENT, 10.0.0.9"}})",
+     "JSON"},
+    {R"({"@timestamp":"2023/11/14 22:13:20","@fields":{"remote_addr":"10.0.0.9",)"
+     R"("proxy_protocol_addr":"CLIENT","request":"GET /login HTTP/1.1"}})",
+     "JSON"},
+    // What nginx writes from a template is not always JSON.
+    {R"({"msec":1700000000.000,"remote_addr":"CLIENT","agent":"\x22\xC3\" a:,","status":000,)"
+     R"("request":"GET /login HTTP/1.1","upstream_time":0.1, 0.2,"size": ,"cache":-},)",
+     "JSON"},
 };
 
 TEST(LogFormats, EachKnownOneIsRecognisedAndNamed) {
@@ -168,7 +181,9 @@ TEST(LogFormats, AnyOfThemMayStandBehindAPrefix) {
          {"Nov  4 09:00:00 web1 nginx: ", "<134>Nov 14 09:00:00 haproxy[7]: ",
           "2024-01-01T09:00:00.123456+01:00 web1 nginx[7]: ", "2024-01-01T09:00:00.123456789Z ",
           "<190>1 2024-01-01T09:00:00Z web1 nginx 7 - [a b=\"c\"] ", "web-1  | ",
-          "2024-01-01T09:00:00.123456789Z stdout F ", "[pod/web-5/nginx] 2024-01-01T09:00:00Z "}) {
+          "\x1b[36mweb_1  |\x1b[0m ", "\x1b[0;33;1mnginx.1 | \x1b[0m",
+          "Nov 14 09:00:00 web1 local7.info nginx: ", "2024-01-01T09:00:00.123456789Z stdout F ",
+          "[pod/web-5/nginx] 2024-01-01T09:00:00Z "}) {
       wrapped.push_back(prefix + line);
     }
     for (const std::string_view text : wrapped) {
@@ -231,6 +246,43 @@ TEST(LogFormats, AClientThatIsPutDownToItsProxyGetsANote) {
       warnings_text(
           replay_bytes(behind_proxy, "a.example 10.0.0.9" + rest + R"( "172.18.0.2:80")").report),
       "do not have its x-forwarded-for"));
+}
+
+TEST(LogFormats, AnAddressThatMayBeTheUpstreamsIsNotTakenForTheClientSilently) {
+  const Replayed quoted = replay_bytes(behind_proxy, "10.0.0.9" + rest + R"( "192.0.2.7:8080")");
+  EXPECT_EQ(quoted.column("client"), "192.0.2.7");
+  EXPECT_TRUE(holds(warnings_text(quoted.report), "if it is $upstream_addr"));
+  EXPECT_EQ(replay_bytes(behind_proxy, "10.0.0.9" + rest + " 192.0.2.7:8080").column("client"),
+            "10.0.0.9");
+}
+
+TEST(LogFormats, TheHostIsTheOneThatTheClientNamed) {
+  const std::string json = R"({"msec":"1700000000","clientip":"192.0.2.7","url":"/",)";
+  for (const std::string& line :
+       {json + R"("host":"10.1.0.4","http_host":"a.example"})", json + R"("server_name":"_"})",
+        "\"a.example\" 192.0.2.7" + rest, "nginx.1 | \x1b[0ma.example 192.0.2.7" + rest}) {
+    EXPECT_EQ(replay_bytes(two_a_minute, line, {.host = "a.example"}).column("host"), "a.example")
+        << line;
+  }
+}
+
+TEST(LogFormats, BytesThatAreNotUtf8DoNotHideAJsonLine) {
+  const std::string line = R"({"msec":"1700000000","remote_addr":"192.0.2.7","request_uri":"/caf)"
+                           "\xe9\"}";
+  EXPECT_EQ(replay_bytes(two_a_minute, line).column("target"), "/caf%E9");
+}
+
+TEST(LogFormats, CaddysErrorLogDoesNotCountARequestTwice) {
+  const std::string request = R"(","ts":1700000000,"request":{"remote_ip":"192.0.2.7","uri":"/"}})";
+  const std::string log = R"({"logger":"http.log.error.log0)" + request + '\n' +
+                          R"({"logger":"http.log.access.log0)" + request;
+  EXPECT_EQ(replay_bytes(two_a_minute, log).report.requests.seen, 1);
+}
+
+TEST(LogFormats, EnvoysLogWithoutAForwardedAddressSaysWhatItLacks) {
+  EXPECT_TRUE(holds(refusal_of(R"([2023-11-14T22:13:20.000Z] "GET / HTTP/2" 200 - 5 6 7 - "-" "x" )"
+                               R"("5f" "a.example" "10.1.0.4:80")"),
+                    "it names no client"));
 }
 
 TEST(LogFormats, ALogThatIsNotRecognisedGetsItsFirstLineAndAnExample) {

@@ -6,6 +6,7 @@ test(
       'capture_test.cpp',
       'inputs_test.cpp',
       'log_formats_test.cpp',
+      'log_rules_test.cpp',
       'log_replay_test.cpp',
       'ordered_log_test.cpp',
       'public_captures_test.cpp',

@@ -13,7 +13,7 @@ struct Imported {
   size_t exact = 0;
   size_t approximate = 0;
   size_t not_supported = 0;
-  /// The opening comment gives lines for nginx, because it ends TLS or rewrites paths.
+  /// The opening comment gives lines for nginx, because the wire does not show what nginx sees.
   bool nginx_must_ask = false;
 };
 

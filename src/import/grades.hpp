@@ -13,9 +13,9 @@ namespace headgate::import {
 
 /// What became of each directive that bears on limits. All are entered before any is translated,
 /// so that one which nothing handles comes out as not supported.
-class Ledger {
+class Grades {
  public:
-  explicit Ledger(const Directive& root);
+  explicit Grades(const Directive& root);
 
   /// A directive that is only carried is exact. One with a caveat too is approximate.
   void carried(const Directive& directive, const std::string& rule = {});

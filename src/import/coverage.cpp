@@ -1,4 +1,4 @@
-#include "outcome.hpp"
+#include "coverage.hpp"
 
 namespace headgate::import {
 
@@ -7,7 +7,7 @@ void Arrivals::add_notes(const Arrivals& other) {
   caveats.insert(other.caveats.begin(), other.caveats.end());
 }
 
-Outcome choose(const Condition& condition, Outcome yes, Outcome no, SetAlgebra& sets) {
+Coverage choose(const Condition& condition, Coverage yes, Coverage no, SetAlgebra& sets) {
   for (const auto& entry : yes) no[entry.first];
   for (auto& [counter, arrivals] : no) {
     Arrivals& others = yes[counter];
@@ -27,11 +27,11 @@ Outcome choose(const Condition& condition, Outcome yes, Outcome no, SetAlgebra& 
   return no;
 }
 
-void join(Outcome& outcome, const Outcome& more, SetAlgebra& sets) {
+void join(Coverage& coverage, const Coverage& more, SetAlgebra& sets) {
   for (const auto& [counter, added] : more) {
     if (added.requests.empty()) continue;
     sets.budget().spend(10 + added.checkpoints.size());
-    Arrivals& arrivals = outcome[counter];
+    Arrivals& arrivals = coverage[counter];
     arrivals.requests = sets.either(std::move(arrivals.requests), added.requests);
     arrivals.add_notes(added);
   }

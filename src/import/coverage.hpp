@@ -10,7 +10,7 @@
 namespace headgate::import {
 
 /// A limit, and a location in which it is in force.
-using Checkpoint = std::pair<const Limit*, const Location*>;
+using Checkpoint = std::pair<const LimitDirective*, const Location*>;
 
 /// The requests that come to some checkpoints, whether or not they have a key.
 struct Arrivals {
@@ -21,10 +21,10 @@ struct Arrivals {
   void add_notes(const Arrivals& other);
 };
 
-using Counter = std::pair<Shape, const ZoneKey*>;
+using CountedZone = std::pair<Shape, const ZoneKey*>;
 
 /// Which requests meet which limits.
-using Outcome = std::map<Counter, Arrivals>;
+using Coverage = std::map<CountedZone, Arrivals>;
 
 struct Condition {
   std::optional<RequestSet> requests;  ///< None: it may hold for any request, or for none.
@@ -32,9 +32,9 @@ struct Condition {
 };
 
 /// `yes` for the requests of the condition, and `no` for the others.
-Outcome choose(const Condition& condition, Outcome yes, Outcome no, SetAlgebra& sets);
+Coverage choose(const Condition& condition, Coverage yes, Coverage no, SetAlgebra& sets);
 
 /// Adds the arrivals of `more` to `outcome`.
-void join(Outcome& outcome, const Outcome& more, SetAlgebra& sets);
+void join(Coverage& coverage, const Coverage& more, SetAlgebra& sets);
 
 }  // namespace headgate::import

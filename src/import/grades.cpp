@@ -1,4 +1,4 @@
-#include "ledger.hpp"
+#include "grades.hpp"
 
 #include <fmt/core.h>
 
@@ -32,12 +32,12 @@ std::string comment_text(std::string_view text) {
 
 }  // namespace
 
-Ledger::Ledger(const Directive& root) {
+Grades::Grades(const Directive& root) {
   std::map<std::string, size_t> known;
   enter(root, known);
 }
 
-void Ledger::enter(const Directive& parent, std::map<std::string, size_t>& known) {
+void Grades::enter(const Directive& parent, std::map<std::string, size_t>& known) {
   for (const Directive& directive : parent.block) {
     enter(directive, known);
     if (!is_about_limits(directive) && directive.name != "error_page") continue;
@@ -51,28 +51,28 @@ void Ledger::enter(const Directive& parent, std::map<std::string, size_t>& known
   }
 }
 
-Ledger::Entry& Ledger::entry_of(const Directive& directive) {
+Grades::Entry& Grades::entry_of(const Directive& directive) {
   Entry& entry = entries_[index_.at(&directive)];
   entry.is_listed = true;
   return entry;
 }
 
-void Ledger::carried(const Directive& directive, const std::string& rule) {
+void Grades::carried(const Directive& directive, const std::string& rule) {
   Entry& entry = entry_of(directive);
   entry.carried = true;
   if (!rule.empty()) entry.rules.insert(rule);
 }
 
-void Ledger::caveat(const Directive& directive, const std::string& text) {
+void Grades::caveat(const Directive& directive, const std::string& text) {
   auto& caveats = entry_of(directive).caveats;
   if (!caveats.contains(text)) caveats.insert(caveats.size() < max_caveats ? text : "~ and more");
 }
 
-void Ledger::idle(const Directive& directive, const std::string& why) {
+void Grades::idle(const Directive& directive, const std::string& why) {
   entry_of(directive).why_idle = why;
 }
 
-void Ledger::report(Imported& imported) const {
+void Grades::report(Imported& imported) const {
   for (const Entry& entry : entries_) {
     if (!entry.is_listed) continue;
     const bool is_idle = !entry.carried && entry.caveats.empty() && !entry.why_idle.empty();
