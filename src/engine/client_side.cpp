@@ -26,8 +26,8 @@ namespace headgate::engine {
 [[gnu::noinline]] Disposed ClientSide::on_segment(Connection& c, OwnedPacket&& packet,
                                                   Lookahead* ahead) {
   // Summing bulk data that nothing reads would be wasted.
-  const bool only_passes = !c.is_read() && c.copied == flow::none && !c.has(flow::edits) &&
-                           c.source() != Source::unchecked && !packet.has(tcp::fin | tcp::rst);
+  const bool only_passes = !c.is_read() && c.copied == flow::no_index && !c.has(flow::edits) &&
+                           c.source() != SourceProof::unchecked && !packet.has(tcp::fin | tcp::rst);
   if (ahead == nullptr && !only_passes && !env_.intact(packet)) {
     return env_.outbox.drop(std::move(packet), Drop::bad_checksum);
   }
@@ -50,11 +50,11 @@ Disposed ClientSide::on_reset(Connection& c, OwnedPacket&& packet) {
   if (packet.seq != c.client_read + c.client_fin && packet.seq != c.client_acked) {
     return splicer_.to_server(c, std::move(packet));
   }
-  if (c.source() == Source::unchecked) {
+  if (c.source() == SourceProof::unchecked) {
     lifecycle_.forget(c);
     return env_.outbox.send(Side::inside, std::move(packet));
   }
-  if (!c.is_read() || !env_.refuse(c, Refusal::reset)) {
+  if (!c.is_read() || !env_.refuse(c, RefusalState::reset)) {
     responses_.clear(c);
     lifecycle_.close(c);
     return splicer_.to_server(c, std::move(packet));
@@ -85,11 +85,11 @@ Disposed ClientSide::take(Connection& c, OwnedPacket&& packet, Lookahead* ahead,
   if (result == SourceCheck::Result::offset_lost) {
     endpoints_.answer_with_reset(c, packet, Side::outside);
     // A forged segment must not reset the server. Otherwise its next segment draws the client's.
-    const uint32_t slack = c.source() == Source::unchecked ? 0x8000 : 0;
+    const uint32_t slack = c.source() == SourceProof::unchecked ? 0x8000 : 0;
     if (packet.seq - c.client_acked + slack <= 2 * slack) {
       env_.count(Event::changed_stream_lost);
       endpoints_.remember(c, packet, Side::outside);
-      c.refuse(Refusal::aborting);
+      c.refuse(RefusalState::aborting);
     }
     return env_.outbox.drop(std::move(packet), Drop::refused);
   }
@@ -138,10 +138,10 @@ void ClientSide::note_fin(Connection& c) {
 bool ClientSide::must_jump(const Connection& c, uint32_t seq) const {
   if (!c.is_read() || c.is_refusing() || c.offset != 0 || pick_up_.screens(c)) return false;
   if (before(seq, c.client_read)) {
-    if (c.place() == Place::lost) return !c.server_seen();
-    return c.source() != Source::proven && before(seq, c.client_acked);
+    if (c.place() == StreamPlace::lost) return !c.server_seen();
+    return c.source() != SourceProof::proven && before(seq, c.client_acked);
   }
-  return (c.place() == Place::lost || c.place() == Place::guessed) &&
+  return (c.place() == StreamPlace::lost || c.place() == StreamPlace::guessed) &&
          seq - c.client_read > c.request_body.data_left();
 }
 
@@ -158,7 +158,7 @@ bool ClientSide::repeats_faithfully(Connection& c, const Packet& packet) {
   }
   env_.count(Event::evicted_and_reset);
   endpoints_.remember(c, packet, Side::outside);
-  c.refuse(Refusal::aborting);
+  c.refuse(RefusalState::aborting);
   return false;
 }
 
@@ -210,7 +210,7 @@ Disposed ClientSide::take_data(Connection& c, OwnedPacket&& packet, Lookahead* a
 Disposed ClientSide::read(Connection& c, OwnedPacket&& packet, Lookahead* ahead, bool was_held) {
   const uint32_t read_from = c.client_read;
   requests_.read(c, packet, ahead);
-  if (c.client_read != packet.data_end() || c.refusal() != Refusal::none) {
+  if (c.client_read != packet.data_end() || c.refusal() != RefusalState::none) {
     if (c.client_read != read_from || !was_held) send_front(c, packet);
     return stop_short(c, std::move(packet));
   }
@@ -234,13 +234,19 @@ Disposed ClientSide::read(Connection& c, OwnedPacket&& packet, Lookahead* ahead,
     c.server_sent = packet.ack;
     c.server_spoke = true;
   }
-  if (!refusals_.is_due(c, packet)) return refusals_.hold_back(c, std::move(packet));
+  if (!refusals_.is_due(c, packet)) {
+    // The refused request may have gone that way too, which only the server can tell.
+    if (c.responses() == Responses::lost && c.offset == 0 && after(packet.seq, c.client_read)) {
+      sources_.probe_once(c, packet);
+    }
+    return refusals_.hold_back(c, std::move(packet));
+  }
   refusals_.finish(c, packet);
   lifecycle_.strip(c);
-  if (c.refusal() != Refusal::dropped) {
+  if (c.refusal() != RefusalState::dropped) {
     lifecycle_.close(c);
   } else {
-    env_.table.move(c, c.source() == Source::proven ? Retention::pinned : Retention::unproven);
+    env_.table.move(c, c.source() == SourceProof::proven ? Retention::pinned : Retention::unproven);
   }
   return env_.outbox.drop(std::move(packet), Drop::refused);
 }

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "client_reader.hpp"
 #include "lifecycle.hpp"
-#include "request_reader.hpp"
 
 namespace headgate::engine {
 
@@ -10,7 +10,7 @@ class ClientSide {
  public:
   ClientSide(Environment& env, Endpoints& endpoints, HeldFrames& held, Splicer& splicer,
              PickUp& pick_up, SourceCheck& sources, ResponseReader& responses, Refusals& refusals,
-             ClientBytes& bytes, RequestReader& requests, Lifecycle& lifecycle)
+             ClientBytes& bytes, ClientReader& requests, Lifecycle& lifecycle)
       : env_(env),
         endpoints_(endpoints),
         held_(held),
@@ -62,7 +62,7 @@ class ClientSide {
   ResponseReader& responses_;
   Refusals& refusals_;
   ClientBytes& bytes_;
-  RequestReader& requests_;
+  ClientReader& requests_;
   Lifecycle& lifecycle_;
 };
 

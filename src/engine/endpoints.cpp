@@ -5,8 +5,8 @@ namespace headgate::engine {
 void Endpoints::remember(Connection& c, const Packet& packet, Side from) {
   const bool is_new = !c.has(flow::endpoints);
   Record& record = records_.attach(c);
-  if (c.protocol() == Protocol::udp) return;  // Nothing is ever sent to it.
-  if (packet.outer_at != 0 && record.envelope == flow::none) {
+  if (c.protocol() == ClientProtocol::udp) return;  // Nothing is ever sent to it.
+  if (packet.outer_at != 0 && record.envelope == flow::no_index) {
     envelopes_[record.envelope = envelopes_.take()] = envelope_of(packet);
   }
   if (!is_new) return;
@@ -18,7 +18,7 @@ void Endpoints::remember(Connection& c, const Packet& packet, Side from) {
 
 void Endpoints::forget(Connection& c) {
   if (!c.has(flow::endpoints)) return;
-  if (records_[c].envelope != flow::none) envelopes_.give_back(records_[c].envelope);
+  if (records_[c].envelope != flow::no_index) envelopes_.give_back(records_[c].envelope);
   records_.detach(c);
   env_.deadlines.set(env_.table.index_of(c), base::never);
 }
@@ -40,7 +40,7 @@ void Endpoints::note_client(const Connection& c, const Packet& packet) {
   if (!frame) return;
   const Record& record = records_[c];
   net::forge(record.route, to, segment, *frame);
-  if (to == Side::inside && record.envelope != flow::none) {
+  if (to == Side::inside && record.envelope != flow::no_index) {
     net::wrap(envelopes_[record.envelope], record.route.link_size, *frame);
   }
   env_.outbox.send_made(to, *frame);
@@ -58,13 +58,13 @@ void Endpoints::answer_with_reset(const Connection& c, const Packet& packet, Sid
 
 void Endpoints::save(const Connection& c, SnapshotWriter& out) const {
   out.put(records_[c]);
-  if (records_[c].envelope != flow::none) out.put(envelopes_[records_[c].envelope]);
+  if (records_[c].envelope != flow::no_index) out.put(envelopes_[records_[c].envelope]);
 }
 
 void Endpoints::load(Connection& c, SnapshotReader& in) {
   auto record = in.take<Record>();
   SnapshotReader::require(record.route.link_size <= net::max_link_bytes);
-  if (record.envelope != flow::none) {
+  if (record.envelope != flow::no_index) {
     const auto envelope = in.take<net::Envelope>();
     SnapshotReader::require(envelope.size <= envelope.bytes.size() &&
                             envelope.outer_at + net::ipv4_bytes <= envelope.size);

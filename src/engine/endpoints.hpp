@@ -18,7 +18,8 @@ class Endpoints {
   void forget(Connection& c);
   /// Whether the record holds what no later segment would tell.
   [[nodiscard]] bool are_irreplaceable(const Connection& c) const {
-    return c.has(flow::endpoints) && (records_[c].proxied || records_[c].envelope != flow::none);
+    return c.has(flow::endpoints) &&
+           (records_[c].proxied || records_[c].envelope != flow::no_index);
   }
 
   /// A balancer's packets do not show the way to the client, but the server's do.
@@ -56,7 +57,7 @@ class Endpoints {
     net::Route route;
     std::optional<uint32_t> client_timestamp;
     std::optional<base::Address> proxied;
-    flow::Index envelope = flow::none;
+    flow::Index envelope = flow::no_index;
   };
   static_assert(sizeof(Record) == 112, "part of the snapshot");
 

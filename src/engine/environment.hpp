@@ -13,8 +13,9 @@
 
 namespace headgate::engine {
 
-using flow::after, flow::before, flow::Connection, flow::Place, flow::Protocol, flow::Refusal,
-    flow::Responses, flow::Retention, flow::SnapshotReader, flow::SnapshotWriter, flow::Source;
+using flow::after, flow::before, flow::Connection, flow::StreamPlace, flow::ClientProtocol,
+    flow::RefusalState, flow::Responses, flow::Retention, flow::SnapshotReader,
+    flow::SnapshotWriter, flow::SourceProof;
 using net::Packet, net::Side;
 namespace tcp = net::tcp;
 
@@ -63,7 +64,7 @@ struct Environment {
   }
 
   /// False when watching, which ends no connection.
-  bool refuse(Connection& c, Refusal how) const {
+  bool refuse(Connection& c, RefusalState how) const {
     if (!watching) c.refuse(how);
     return !watching;
   }
@@ -104,9 +105,9 @@ inline void note_server_timestamp(Connection& c, const Packet& packet) {
 }
 
 /// What a connection's bytes are, after any PROXY header.
-inline Protocol protocol_for(policy::PortUse use) {
-  if (use.http) return Protocol::http;
-  return use.handshakes ? Protocol::hello : Protocol::opaque;
+inline ClientProtocol protocol_for(policy::PortUse use) {
+  if (use.http) return ClientProtocol::http;
+  return use.handshakes ? ClientProtocol::hello : ClientProtocol::opaque;
 }
 
 }  // namespace headgate::engine

@@ -25,9 +25,9 @@ constexpr milliseconds longest_step{100};
 uint32_t excess(uint32_t size, uint32_t limit) { return size > limit ? size - limit : 0; }
 
 uint32_t idle_limit_ms(const Connection& c, uint32_t configured_ms) {
-  if (c.retention() == Retention::closed || c.source() == Source::unchecked) return brief_ms;
-  if (c.protocol() == Protocol::udp) return std::min(udp_ms, configured_ms);
-  return c.refusal() == Refusal::dropped ? dropped_ms : configured_ms;
+  if (c.retention() == Retention::closed || c.source() == SourceProof::unchecked) return brief_ms;
+  if (c.protocol() == ClientProtocol::udp) return std::min(udp_ms, configured_ms);
+  return c.refusal() == RefusalState::dropped ? dropped_ms : configured_ms;
 }
 
 }  // namespace
@@ -114,7 +114,8 @@ void Eviction::expire(Connection& c, uint32_t configured_ms) {
   // A changed stream would be cut, a proxy's client unknown, and a count of unjudged requests
   // reset.
   const bool is_worth_keeping =
-      c.source() == Source::proven && c.retention() != Retention::closed && !c.backend_gone() &&
+      c.source() == SourceProof::proven && c.retention() != Retention::closed &&
+      !c.backend_gone() &&
       (c.offset != 0 || endpoints_.proxied(c) != nullptr || c.has(flow::pick_up));
   if (!is_worth_keeping || idle_ms(c) - limit >= dormant_ms) {
     lifecycle_.retire(c);

@@ -40,7 +40,7 @@ class Eviction {
   Lifecycle& lifecycle_;
   const uint32_t max_half_open_ = std::max(env_.capacity / 4, env_.reserve);
   base::Instant next_expiry_;
-  flow::Index cursor_ = flow::none;
+  flow::Index cursor_ = flow::no_index;
 };
 
 }  // namespace headgate::engine

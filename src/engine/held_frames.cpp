@@ -90,7 +90,7 @@ void HeldFrames::cancel_pause(const Connection& c) {
 void HeldFrames::insert(const Connection& c, const Node& node, Side from, bool first) {
   Record& record = records_[c];
   flow::Index* place = &record.queue(from).front;
-  while (!first && *place != flow::none && !after(nodes_[*place].packet.seq, node.packet.seq)) {
+  while (!first && *place != flow::no_index && !after(nodes_[*place].packet.seq, node.packet.seq)) {
     place = &nodes_[*place].next;
   }
   const flow::Index added = nodes_.take();
@@ -132,7 +132,7 @@ bool HeldFrames::hold_copy(Connection& c, const Packet& packet) {
 
 bool HeldFrames::covers(const Connection& c, const Packet& packet, Side from) const {
   if (!c.has(flow::held_frames)) return false;
-  for (flow::Index at = records_[c].queue(from).front; at != flow::none; at = nodes_[at].next) {
+  for (flow::Index at = records_[c].queue(from).front; at != flow::no_index; at = nodes_[at].next) {
     const Packet& held = nodes_[at].packet;
     if (!after(held.seq, packet.seq) && !before(held.end(), packet.end())) return true;
   }
@@ -141,8 +141,8 @@ bool HeldFrames::covers(const Connection& c, const Packet& packet, Side from) co
 
 bool HeldFrames::has_copies(const Connection& c) const {
   flow::Index at = records_[c].queue(Side::inside).front;
-  while (at != flow::none && !nodes_[at].is_copy) at = nodes_[at].next;
-  return at != flow::none;
+  while (at != flow::no_index && !nodes_[at].is_copy) at = nodes_[at].next;
+  return at != flow::no_index;
 }
 
 void HeldFrames::note_ack(const Connection& c, uint32_t ack) {
@@ -159,7 +159,7 @@ OwnedPacket HeldFrames::pop(const Connection& c, Side from) {
   --by_client_[record.client];
   if (from == Side::inside || packet.kind != Packet::Kind::tcp) return packet;
 
-  const std::span<uint8_t> stamps = net::find_option(packet, net::Option::timestamps);
+  const std::span<uint8_t> stamps = net::find_option(packet, net::TcpOption::timestamps);
   if (const auto newest = endpoints_.client_timestamp(c); newest && stamps.size() == 8) {
     net::patch(packet, stamps.data(), flow::later(base::load_be32(stamps.data()), *newest));
   }

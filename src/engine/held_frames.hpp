@@ -27,7 +27,7 @@ class HeldFrames {
   bool decide(Connection& c, const Packet& packet, policy::Request& request,
               const policy::Prepared* prepared, policy::Decision& decision) {
     request.cookie = env_.table.index_of(c);
-    request.proven = c.source() == Source::proven;
+    request.proven = c.source() == SourceProof::proven;
     request.may_hold = nodes_.used() < nodes_.available() || is_within_share(c, packet);
     if (!c.has(flow::held_frames) || !take_awaited(c, request, decision)) [[likely]] {
       if (prepared != nullptr) {
@@ -56,7 +56,7 @@ class HeldFrames {
   /// Whether the first packet of the connection is held for a decision.
   [[nodiscard]] bool is_opening(const Connection& c) const {
     const Packet* first = front(c, Side::outside);
-    return first != nullptr && (c.protocol() == Protocol::udp || first->has(tcp::syn));
+    return first != nullptr && (c.protocol() == ClientProtocol::udp || first->has(tcp::syn));
   }
   /// The turn or the answer has come.
   void end_pause(const Connection& c);
@@ -73,8 +73,9 @@ class HeldFrames {
   /// Whether one held frame already has all that the packet has.
   [[nodiscard]] bool covers(const Connection& c, const Packet& packet, Side from) const;
   [[nodiscard]] const Packet* front(const Connection& c, Side from) const {
-    const flow::Index first = c.has(flow::held_frames) ? records_[c].queue(from).front : flow::none;
-    return first == flow::none ? nullptr : &nodes_[first].packet;
+    const flow::Index first =
+        c.has(flow::held_frames) ? records_[c].queue(from).front : flow::no_index;
+    return first == flow::no_index ? nullptr : &nodes_[first].packet;
   }
   [[nodiscard]] bool front_is_copy(const Connection& c) const {
     return nodes_[records_[c].queue(Side::inside).front].is_copy;
@@ -101,7 +102,7 @@ class HeldFrames {
   };
   /// Sorted by sequence number.
   struct Queue {
-    flow::Index front = flow::none;
+    flow::Index front = flow::no_index;
     uint32_t size = 0;
   };
   struct Record {

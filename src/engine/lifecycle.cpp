@@ -43,18 +43,18 @@ void Lifecycle::abort(Connection& c) {
   // Only the exact next sequence number resets; any other draws a challenge ACK (RFC 5961 §3.2).
   // From now on that is answered with another reset.
   endpoints_.send(c, Side::inside, to_server);
-  if (c.source() != Source::unchecked) endpoints_.send(c, Side::outside, to_client);
+  if (c.source() != SourceProof::unchecked) endpoints_.send(c, Side::outside, to_client);
   strip(c);
-  c.refuse(Refusal::reset);
+  c.refuse(RefusalState::reset);
   close(c);
 }
 
 bool Lifecycle::retire(Connection& c) {
   bool resets = false;
   if (c.attached != 0 && !env_.watching) [[unlikely]] {
-    const bool is_open = c.retention() != Retention::closed && c.source() != Source::unchecked;
-    resets = c.refusal() == Refusal::aborting ||
-             (c.has(flow::unfinished_head) && c.place() != Place::guessed) ||
+    const bool is_open = c.retention() != Retention::closed && c.source() != SourceProof::unchecked;
+    resets = c.refusal() == RefusalState::aborting ||
+             (c.has(flow::unfinished_head) && c.place() != StreamPlace::guessed) ||
              (is_open && !c.backend_gone() && (c.offset != 0 || endpoints_.proxied(c) != nullptr));
     if (resets) abort(c);
   }
@@ -63,7 +63,7 @@ bool Lifecycle::retire(Connection& c) {
 }
 
 void Lifecycle::tidy(Connection& c) {
-  if (c.refusal() == Refusal::aborting) abort(c);
+  if (c.refusal() == RefusalState::aborting) abort(c);
   if (c.is_refusing() || !c.is_read()) bytes_.finish(c);
   held_.tidy(c);
   const bool is_irreplaceable = c.has(flow::open_ticket) || endpoints_.proxied(c) != nullptr;

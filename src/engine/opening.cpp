@@ -8,9 +8,9 @@ namespace {
 /// A SYN this close behind a stream's position is a late copy of the one that began it.
 constexpr uint32_t duplicate_syn_distance = 1 << 20;
 
-Protocol first_protocol(policy::PortUse use) {
-  const Protocol protocol = protocol_for(use);
-  return use.proxy && protocol != Protocol::opaque ? Protocol::proxy_header : protocol;
+ClientProtocol first_protocol(policy::PortUse use) {
+  const ClientProtocol protocol = protocol_for(use);
+  return use.proxy && protocol != ClientProtocol::opaque ? ClientProtocol::proxy_header : protocol;
 }
 
 policy::Request connection_request(const Packet& packet) {
@@ -31,17 +31,17 @@ bool is_worth_picking_up(const Packet& packet, policy::PortUse use) {
   http::ProxyHeader header;
   return use.http ||
          (use.handshakes &&
-          (RequestReader::looks_like_hello(packet.text()) ||
+          (ClientReader::looks_like_hello(packet.text()) ||
            (use.proxy && http::scan_proxy_header(packet.text(), header) == http::Scan::complete)));
 }
 
 }  // namespace
 
 Connection& Opening::enter(Flow& flow, const Packet& packet, Side from, Retention retention,
-                           Place place) {
+                           StreamPlace place) {
   Connection& c = *(flow.entry = &env_.table.insert(flow.id, retention));
   const bool is_udp = packet.kind == Packet::Kind::udp;
-  c.open(is_udp ? Protocol::udp : first_protocol(flow.use), place);
+  c.open(is_udp ? ClientProtocol::udp : first_protocol(flow.use), place);
   c.seen_at_ms = env_.now_ms;
   if (is_udp) {
     c.believe_source();
@@ -91,14 +91,14 @@ Disposed Opening::on_syn(Flow& flow, OwnedPacket&& packet) {
   if (!env_.intact(packet)) return env_.outbox.drop(std::move(packet), Drop::bad_checksum);
   if (packet.has(tcp::ack | tcp::rst)) {
     // It opens nothing here, but may answer a connection that a host inside is opening.
-    if (packet.payload_size > 0 && first_protocol(flow.use) != Protocol::opaque) {
+    if (packet.payload_size > 0 && first_protocol(flow.use) != ClientProtocol::opaque) {
       return env_.outbox.drop(std::move(packet), Drop::bad_header);
     }
     return env_.outbox.send(Side::inside, std::move(packet));
   }
   // Requests that are spread over several subflows could not be read.
   if (flow.use.http && packet.option_bytes() > 0)
-    net::remove_option(packet, net::Option::multipath);
+    net::remove_option(packet, net::TcpOption::multipath);
   if (Connection* known = flow.entry) {
     if (repeats_opening(*known, packet)) {
       known->seen_at_ms = env_.now_ms;
@@ -110,7 +110,7 @@ Disposed Opening::on_syn(Flow& flow, OwnedPacket&& packet) {
     const bool server_has_it =
         known->retention() == Retention::half_open
             ? known->server_seen()
-            : known->retention() != Retention::closed && known->source() == Source::proven;
+            : known->retention() != Retention::closed && known->source() == SourceProof::proven;
     if (server_has_it && !known->backend_gone() && !env_.watching) {
       return on_syn_over_live(flow, std::move(packet));
     }
@@ -118,7 +118,7 @@ Disposed Opening::on_syn(Flow& flow, OwnedPacket&& packet) {
   }
   if (lacks_room()) return env_.outbox.drop(std::move(packet), Drop::table_full);
 
-  Connection& c = enter(flow, packet, Side::outside, Retention::half_open, Place::known);
+  Connection& c = enter(flow, packet, Side::outside, Retention::half_open, StreamPlace::known);
   const net::SynOptions options = net::syn_options(packet);
   set_mss(c, options.mss);
   c.client_scale = options.window_scale;
@@ -131,14 +131,14 @@ Disposed Opening::on_syn(Flow& flow, OwnedPacket&& packet) {
   if (!held_.decide(c, packet, request, nullptr, decision)) {
     return held_.hold_first(c, std::move(packet));
   }
-  const bool is_udp = c.protocol() == Protocol::udp;
+  const bool is_udp = c.protocol() == ClientProtocol::udp;
   if (decision.verdict == policy::Verdict::allow) {
     if (decision.has_ticket) lifecycle_.keep_ticket(c, decision.ticket);
     return is_udp ? env_.outbox.send(Side::inside, std::move(packet))
                   : pass_syn(c, std::move(packet));
   }
   if (!is_udp && decision.action == config::Action::drop) {
-    c.refuse(Refusal::dropped);
+    c.refuse(RefusalState::dropped);
   } else {
     if (!is_udp) endpoints_.answer_with_reset(c, packet, Side::outside);
     lifecycle_.forget(c);
@@ -164,13 +164,13 @@ Disposed Opening::on_syn_ack(Flow& flow, OwnedPacket&& packet) {
   Connection* known = flow.entry;
   if (known != nullptr && known->backend_gone())
     return server_.on_segment(*known, std::move(packet));
-  const bool answers_syn = known != nullptr && known->place() == Place::known &&
+  const bool answers_syn = known != nullptr && known->place() == StreamPlace::known &&
                            flow::within(packet.ack, known->client_acked, known->client_read);
-  sources_.note_server(packet, answers_syn && known->source() == Source::believed);
+  sources_.note_server(packet, answers_syn && known->source() == SourceProof::believed);
   if (answers_syn && !known->server_seen()) [[likely]] {
     const bool is_half_open = known->retention() == Retention::half_open;
     // What the client has sent before it could know this number must be checked against it.
-    if (!is_half_open && known->source() == Source::unchecked) {
+    if (!is_half_open && known->source() == SourceProof::unchecked) {
       sources_.clear(*known);
       env_.table.move(*known, Retention::half_open);
     }
@@ -181,10 +181,10 @@ Disposed Opening::on_syn_ack(Flow& flow, OwnedPacket&& packet) {
   } else if (known == nullptr || known->client_read - packet.ack >= duplicate_syn_distance ||
              known->server_sent - (packet.seq + 1) >= duplicate_syn_distance) {
     if (known != nullptr) lifecycle_.forget(*known);
-    if (first_protocol(flow.use) == Protocol::opaque) {
+    if (first_protocol(flow.use) == ClientProtocol::opaque) {
       return env_.outbox.send(Side::outside, std::move(packet));
     }
-    enter(flow, packet, Side::inside, Retention::half_open, Place::known);
+    enter(flow, packet, Side::inside, Retention::half_open, StreamPlace::known);
     adopt_server(flow, packet, known != nullptr);
   }
   // The client's PAWS test starts from whichever copy it got.
@@ -202,7 +202,7 @@ Disposed Opening::on_unknown_client(Flow& flow, OwnedPacket&& packet) {
   if (!env_.intact(packet)) return env_.outbox.drop(std::move(packet), Drop::bad_checksum);
   if (!packet.has(tcp::ack)) return env_.outbox.drop(std::move(packet), Drop::bad_header);
   if (lacks_room()) return env_.outbox.drop(std::move(packet), Drop::table_full);
-  Connection& c = enter(flow, packet, Side::outside, Retention::unproven, Place::lost);
+  Connection& c = enter(flow, packet, Side::outside, Retention::unproven, StreamPlace::lost);
   c.server_read = c.server_sent = packet.ack;
   return client_.on_segment(c, std::move(packet), nullptr);
 }
@@ -214,8 +214,8 @@ Disposed Opening::on_unknown_server(Flow& flow, OwnedPacket&& packet) {
       !flow.use.http || env_.table.size() >= env_.capacity || env_.watching) {
     return env_.outbox.send(Side::outside, std::move(packet));
   }
-  return server_.on_segment(enter(flow, packet, Side::inside, Retention::unproven, Place::lost),
-                            std::move(packet));
+  return server_.on_segment(
+      enter(flow, packet, Side::inside, Retention::unproven, StreamPlace::lost), std::move(packet));
 }
 
 Disposed Opening::on_datagram(Flow& flow, OwnedPacket&& packet, Side from) {
@@ -223,7 +223,7 @@ Disposed Opening::on_datagram(Flow& flow, OwnedPacket&& packet, Side from) {
     if (from == Side::outside && lacks_room()) {
       return env_.outbox.drop(std::move(packet), Drop::table_full);
     }
-    Connection& c = enter(flow, packet, from, Retention::unproven, Place::known);
+    Connection& c = enter(flow, packet, from, Retention::unproven, StreamPlace::known);
     // A flow that a host inside began is not a client's, and its answers are not counted.
     if (from == Side::outside) return admit(c, std::move(packet));
   } else if (from == Side::outside && held_.is_opening(*flow.entry)) {

@@ -45,7 +45,8 @@ class Opening {
   std::array<bool, 1 << 16>& ports() { return ports_; }
 
  private:
-  Connection& enter(Flow& flow, const Packet& packet, Side from, Retention retention, Place place);
+  Connection& enter(Flow& flow, const Packet& packet, Side from, Retention retention,
+                    StreamPlace place);
   bool lacks_room();
   Disposed pass_syn(Connection& c, OwnedPacket&& packet);
   Disposed on_syn_over_live(Flow& flow, OwnedPacket&& packet);

@@ -55,7 +55,7 @@ void PickUp::on_wrong_guess(Connection& c, std::string_view passed) {
 
 size_t PickUp::let_pass(Connection& c, std::string_view bytes) {
   Record& record = records_.attach(c);
-  const bool is_lost = c.place() == Place::lost && record.guess != Guess::never;
+  const bool is_lost = c.place() == StreamPlace::lost && record.guess != Guess::never;
   if (is_lost && record.suspects == 0) {  // They may be the rest of a request.
     record.suspects = 1;
     record.answered = false;
@@ -90,10 +90,19 @@ void PickUp::on_server_data(const Connection& c) {
   record.matched = 0;
 }
 
-bool PickUp::allows_unmatched_response(const Connection& c) {
-  Record* record = records_.find(c);
-  return record == nullptr || record->upload == Upload::unused ||
-         ++record->unmatched_responses <= max_uncounted;
+// Framing is no help here: the response to a hidden HEAD would seem to swallow those that follow.
+bool PickUp::allows_responses(const Connection& c, std::string_view bytes) {
+  constexpr std::string_view status_line = "HTTP/1.x ";
+  Record& record = records_[c];
+  if (record.upload == Upload::unused) return true;
+  uint8_t& matched = record.status_matched;
+  for (const char byte : bytes) {
+    const bool is_whole = matched >= status_line.size();
+    if (is_whole && byte >= '2' && byte <= '5' && record.responses_owed-- == 0) return false;
+    const bool goes_on = !is_whole && (byte == status_line[matched] || status_line[matched] == 'x');
+    matched = goes_on ? matched + 1 : byte == status_line[0];
+  }
+  return true;
 }
 
 bool PickUp::on_wake(const Connection& c) {
@@ -101,6 +110,10 @@ bool PickUp::on_wake(const Connection& c) {
   if (record == nullptr || !env_.is_due(c, record->waits_until)) return false;
   record->waits_until = base::never;
   record->upload = Upload::presumed;
+  env_.count(Event::upload_presumed);
+  const unsigned answered = record->suspects - (record->suspects > 0 && !record->answered);
+  record->responses_owed =
+      std::min<unsigned>(c.awaited + max_uncounted - std::min(answered, max_uncounted), UINT8_MAX);
   return true;
 }
 

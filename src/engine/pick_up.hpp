@@ -11,6 +11,8 @@ namespace headgate::engine {
 /// There no framing can be trusted, but every request has "HTTP/1.x" at the end of a line. So
 /// whatever passes without being judged is searched for that, and only two may pass. A third could
 /// be text in an upload, so it waits: a server that stays silent is taken to be receiving one.
+/// Requests could hide behind that upload, so from then on the status lines in the server's bytes
+/// are counted, and the client gets only as many as it has paid for.
 class PickUp {
  public:
   PickUp(Environment& env, Endpoints& endpoints)
@@ -18,8 +20,9 @@ class PickUp {
 
   /// Whether unjudged bytes must come in order and go through let_pass().
   [[nodiscard]] bool screens(const Connection& c) const {
-    return c.place() != Place::known && c.protocol() == Protocol::http && c.server_seen() &&
-           !env_.watching && !(c.has(flow::pick_up) && records_[c].upload == Upload::presumed);
+    return c.place() != StreamPlace::known && c.protocol() == ClientProtocol::http &&
+           c.server_seen() && !env_.watching &&
+           !(c.has(flow::pick_up) && records_[c].upload == Upload::presumed);
   }
 
   /// Whether bytes that look like a request may be taken for one, where the place is lost.
@@ -42,8 +45,12 @@ class PickUp {
     if (records_[c].guess != Guess::never) records_[c].guess = Guess::allowed;
   }
 
-  /// A response that no judged request accounts for. False if that is one too many.
-  bool allows_unmatched_response(const Connection& c);
+  void on_judged_request(const Connection& c) {
+    if (uint8_t& owed = records_[c].responses_owed; owed < UINT8_MAX) ++owed;
+  }
+  /// For the server's new bytes. False if they hold one response too many.
+  bool allows_responses(const Connection& c, std::string_view bytes);
+
   /// True if a wait has just ended in silence, and the client is now presumed to be uploading.
   bool on_wake(const Connection& c);
 
@@ -62,12 +69,14 @@ class PickUp {
 
   struct Record {
     base::Instant waits_until = base::never;
-    uint8_t matched = 0;   ///< Of "HTTP/1.", at the end of what has passed.
-    uint8_t suspects = 0;  ///< Requests that may have passed unjudged.
-    uint8_t unmatched_responses = 0;
+    uint8_t matched = 0;    ///< Of "HTTP/1.", at the end of what has passed.
+    uint8_t suspects = 0;   ///< Requests that may have passed unjudged.
     bool answered = false;  ///< The server has sent data since the last suspect.
     Guess guess = Guess::allowed;
     Upload upload = Upload::unused;
+    // Since an upload was presumed:
+    uint8_t status_matched = 0;  ///< Of "HTTP/1.x ", at the end of the server's bytes.
+    uint8_t responses_owed = 0;
   };
   static_assert(sizeof(Record) == 16, "part of the snapshot");
 

@@ -37,8 +37,9 @@ struct Refusals::Prompt {
 bool Refusals::begin(Connection& c, config::Action action, const policy::Reply& reply) {
   c.server_spoke = true;
   (replies_[env_.table.index_of(c)] = reply).keep_alive = false;
-  if (action == config::Action::reply) return env_.refuse(c, Refusal::will_reply);
-  return env_.refuse(c, action == config::Action::drop ? Refusal::will_drop : Refusal::will_reset);
+  if (action == config::Action::reply) return env_.refuse(c, RefusalState::will_reply);
+  return env_.refuse(
+      c, action == config::Action::drop ? RefusalState::will_drop : RefusalState::will_reset);
 }
 
 bool Refusals::is_due(const Connection& c, const Packet& packet) const {
@@ -47,7 +48,7 @@ bool Refusals::is_due(const Connection& c, const Packet& packet) const {
   if (c.server_fin) return true;
   if (c.awaited > 0) return false;
   if (c.follows_responses()) return c.response_body.done() && !c.has(flow::pending_responses);
-  return c.refusal() != Refusal::will_reply ||
+  return c.refusal() != RefusalState::will_reply ||
          (!c.server_spoke && env_.now_ms - c.since_ms >= silence_ms);
 }
 
@@ -107,22 +108,23 @@ bool Refusals::send_reply(const Connection& c, const Prompt& prompt) {
   c.since_ms = env_.now_ms;
   const Prompt prompt(packet);
   reset_backend(c, prompt);
-  if (c.refusal() == Refusal::will_drop) {
-    c.refuse(Refusal::dropped);
-  } else if (c.refusal() == Refusal::will_reset || may_cut_in) {
-    c.refuse(Refusal::reset);
+  if (c.refusal() == RefusalState::will_drop) {
+    c.refuse(RefusalState::dropped);
+  } else if (c.refusal() == RefusalState::will_reset || may_cut_in) {
+    c.refuse(RefusalState::reset);
     endpoints_.answer_with_reset(c, packet, Side::outside);
   } else {
-    c.refuse(Refusal::replied);
+    c.refuse(RefusalState::replied);
     send_reply(c, prompt);
   }
 }
 
 void Refusals::answer(Connection& c, const Packet& packet) {
-  const bool asks = c.refusal() == Refusal::replied && packet.end() != packet.seq &&
+  const bool asks = c.refusal() == RefusalState::replied && packet.end() != packet.seq &&
                     (packet.flags & (tcp::ack | tcp::rst)) == tcp::ack;
-  if (asks && env_.now_ms - c.since_ms > linger_ms) c.refuse(Refusal::reset);
-  if (c.refusal() == Refusal::reset) return endpoints_.answer_with_reset(c, packet, Side::outside);
+  if (asks && env_.now_ms - c.since_ms > linger_ms) c.refuse(RefusalState::reset);
+  if (c.refusal() == RefusalState::reset)
+    return endpoints_.answer_with_reset(c, packet, Side::outside);
   if (!asks) return;
   const Prompt prompt(packet);
   if (!send_reply(c, prompt)) {

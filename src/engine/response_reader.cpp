@@ -74,7 +74,7 @@ void ResponseReader::owe_reply(Connection& c, const policy::Reply& reply) {
 
 bool ResponseReader::withdraw(Connection& c) {
   Record* record = records_.find(c);
-  const bool begun = !c.response_body.done() || (record && record->head_bytes != flow::none);
+  const bool begun = !c.response_body.done() || (record && record->head_bytes != flow::no_index);
   const bool answered = c.follows_responses() && c.awaited <= (begun ? 1 : 0);
   if (c.awaited > 0) --c.awaited;
   if (record != nullptr && !record->pending.empty()) {
@@ -89,9 +89,9 @@ bool ResponseReader::withdraw(Connection& c) {
 }
 
 void ResponseReader::end_ticket(PendingResponse& item) {
-  if (item.ticket == flow::none) return;
+  if (item.ticket == flow::no_index) return;
   env_.decider.on_end(tickets_[item.ticket], env_.now);
-  tickets_.give_back(std::exchange(item.ticket, flow::none));
+  tickets_.give_back(std::exchange(item.ticket, flow::no_index));
 }
 
 void ResponseReader::end_response(Connection& c) {
@@ -109,10 +109,10 @@ void ResponseReader::end_response(Connection& c) {
 
 [[gnu::noinline]] void ResponseReader::insert_due_replies(Connection& c) {
   Record& record = records_[c];
-  if (!c.response_body.done() || record.head_bytes != flow::none || c.server_fin) return;
+  if (!c.response_body.done() || record.head_bytes != flow::no_index || c.server_fin) return;
   for (const PendingResponse* due; (due = record.pending.due()) != nullptr && due->is_own;) {
     const std::string_view text = env_.reply_text.render(env_.decider, due->reply);
-    if (!splicer_.insert_reply(c, text)) return c.refuse(Refusal::aborting);
+    if (!splicer_.insert_reply(c, text)) return c.refuse(RefusalState::aborting);
     record.pending.pop_front();
   }
 }
@@ -120,12 +120,12 @@ void ResponseReader::end_response(Connection& c) {
 [[gnu::noinline]] void ResponseReader::open_tunnel(Connection& c, const Packet& packet) {
   env_.count_unread(c, Uninspected::tunnel);
   const bool resets = env_.config->inspect.opaque == config::Inspect::Opaque::reset;
-  if ((resets || c.is_refusing()) && env_.refuse(c, Refusal::aborting)) {
+  if ((resets || c.is_refusing()) && env_.refuse(c, RefusalState::aborting)) {
     c.server_sent = c.server_read;  // The client gets none of this segment.
     return endpoints_.remember(c, packet, Side::inside);
   }
   clear(c);
-  c.read_as(Protocol::opaque);
+  c.read_as(ClientProtocol::opaque);
 }
 
 void ResponseReader::add_quota(Connection& c, const policy::Reply& quota, std::string_view head,
@@ -144,18 +144,10 @@ void ResponseReader::take_head(Connection& c, const Packet& packet, const http::
   constexpr uint16_t switching_protocols = 101;
   bool tunnels = head.status == switching_protocols;
   const bool is_final = head.status >= 200 || tunnels;
-  if (c.place() != Place::known) [[unlikely]] {
-    if (c.awaited > 0) c.confirm_place();
-    if (c.awaited == 0 && is_final && !pick_up_.allows_unmatched_response(c)) {
-      env_.count(Event::uncounted_reset);
-      c.server_sent = c.server_read;
-      c.refuse(Refusal::aborting);
-      return endpoints_.remember(c, packet, Side::inside);
-    }
-  }
+  if (c.awaited > 0) c.confirm_place();
   PendingResponse* due = c.has(flow::pending_responses) ? records_[c].pending.due() : nullptr;
   if (due != nullptr && !due->is_own && is_final) {
-    if (due->ticket != flow::none) {
+    if (due->ticket != flow::no_index) {
       env_.decider.on_response(tickets_[due->ticket], head.status, text, env_.now);
     }
     if (due->adds_quota && !tunnels) add_quota(c, due->reply, text, start + head.fields_end);
@@ -172,7 +164,7 @@ void ResponseReader::take_head(Connection& c, const Packet& packet, const http::
 [[gnu::noinline]] bool ResponseReader::read_head_in_pieces(Connection& c, const Packet& packet,
                                                            std::string_view rest) {
   Record& record = records_.attach(c);
-  if (record.head_bytes == flow::none) {
+  if (record.head_bytes == flow::no_index) {
     record.head_start = c.server_read;
     record.head_end = http::HeadEnd::of_response();
   }
@@ -199,7 +191,7 @@ void ResponseReader::take_head(Connection& c, const Packet& packet, const http::
 
 /// False if it cannot be followed.
 bool ResponseReader::read_head(Connection& c, const Packet& packet, std::string_view rest) {
-  if (!c.has(flow::pending_responses) || records_[c].head_bytes == flow::none) {
+  if (!c.has(flow::pending_responses) || records_[c].head_bytes == flow::no_index) {
     // Some servers send an empty line after a body, and no head is under way for that.
     if (rest[0] != 'H' && rest.find_first_not_of("\r\n") == rest.npos) {
       c.server_read += rest.size();
@@ -263,7 +255,7 @@ bool ResponseReader::read_simple(Connection& c, const Packet& packet) {
   env_.count(Event::responses_lost);
   c.lose_responses();
   if (const Record* record = records_.find(c)) {
-    if (record->pending.owes_reply()) c.refuse(Refusal::aborting);
+    if (record->pending.owes_reply()) c.refuse(RefusalState::aborting);
     if (record->pending.awaits_tunnel()) c.lose_place();
   }
   clear(c);
@@ -271,7 +263,7 @@ bool ResponseReader::read_simple(Connection& c, const Packet& packet) {
 
 void ResponseReader::tidy(Connection& c) {
   const Record* record = records_.find(c);
-  if (record && record->pending.empty() && record->head_bytes == flow::none) records_.detach(c);
+  if (record && record->pending.empty() && record->head_bytes == flow::no_index) records_.detach(c);
 }
 
 [[gnu::noinline]] void ResponseReader::clear(Connection& c) {
@@ -291,8 +283,8 @@ void ResponseReader::save(const Connection& c, SnapshotWriter& out) {
 bool ResponseReader::load(Connection& c, SnapshotReader& in) {
   auto saved = in.take<Record>();
   SnapshotReader::require(saved.pending.size() <= PendingResponses::capacity);
-  for (PendingResponse& item : saved.pending.all()) item.ticket = flow::none;
-  saved.head_bytes = flow::none;
+  for (PendingResponse& item : saved.pending.all()) item.ticket = flow::no_index;
+  saved.head_bytes = flow::no_index;
   return heads_.load((records_.attach(c) = saved).head_bytes, env_.table.index_of(c), in);
 }
 

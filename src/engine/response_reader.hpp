@@ -21,6 +21,8 @@ class ResponseReader {
               const policy::Decision& decision) {
     if (c.responses() != Responses::followed) [[unlikely]]
       try_to_follow(c, packet);
+    if (c.has(flow::pick_up)) [[unlikely]]
+      pick_up_.on_judged_request(c);
     if (decision.has_ticket || head.wants_upgrade || head.is_connect ||
         env_.config->response.on_allowed) {
       add_pending(c, head, decision);
@@ -56,7 +58,7 @@ class ResponseReader {
 
  private:
   struct Record {
-    flow::Index head_bytes = flow::none;  ///< Of a head that does not lie in one segment.
+    flow::Index head_bytes = flow::no_index;  ///< Of a head that does not lie in one segment.
     uint32_t head_start;
     http::HeadEnd head_end;
     PendingResponses pending;

@@ -64,7 +64,7 @@ bool is_early(const Connection& c, uint32_t seq) {
 }
 
 Disposed ServerSide::on_reset(Connection& c, OwnedPacket&& packet) {
-  if (c.source() == Source::unchecked) {
+  if (c.source() == SourceProof::unchecked) {
     sources_.note_server(packet);
     // Its answer to a probe already has the client's numbers.
     if (packet.seq == c.server_read) net::patch_seq(packet, packet.seq + c.offset);
@@ -72,7 +72,7 @@ Disposed ServerSide::on_reset(Connection& c, OwnedPacket&& packet) {
     return env_.outbox.send(Side::outside, std::move(packet));
   }
   // A reset may answer a client's stray segment, and then has that one's number.
-  if (c.source() != Source::proven || c.responses() != Responses::followed ||
+  if (c.source() != SourceProof::proven || c.responses() != Responses::followed ||
       flow::within(packet.seq, c.server_read, c.server_sent)) {
     responses_.clear(c);
     lifecycle_.close(c);
@@ -88,7 +88,7 @@ void ServerSide::meet(Connection& c, const Packet& packet) {
   c.server_sent = packet.seq;
   c.server_scale = net::max_window_scale;
   if (const auto stamps = net::timestamps(packet)) c.server_timestamp = stamps->value;
-  if (c.source() == Source::believed && packet.seq == c.server_read && c.is_read()) {
+  if (c.source() == SourceProof::believed && packet.seq == c.server_read && c.is_read()) {
     c.follow_responses();
   }
   if (c.retention() == Retention::half_open) env_.table.move(c, Retention::unproven);
@@ -101,14 +101,20 @@ void ServerSide::note_ack(Connection& c, const Packet& packet) {
   c.client_acked = flow::earlier(ack, c.client_read);
   bytes_.release(c, ack);
   if (c.client_acked == c.client_read) c.set_copies(flow::Copies::kept);
-  if (c.source() == Source::believed) sources_.prove(c);
+  if (c.source() == SourceProof::believed) sources_.prove(c);
 }
 
 /// The server acknowledges bytes that we never read, or far fewer than we thought it had.
 [[gnu::noinline]] void ServerSide::on_stray_ack(Connection& c, uint32_t ack) {
-  if (c.is_refusing() || (before(ack, c.client_read) && c.source() == Source::proven)) return;
-  if (c.offset != 0) return c.refuse(Refusal::aborting);
-  const bool had_place = c.is_read() && c.place() != Place::lost;
+  if (before(ack, c.client_read) && (c.is_refusing() || c.source() == SourceProof::proven)) return;
+  if (c.is_refusing()) {
+    if (c.offset != 0) return;
+    // The refused request has reached it another way, and a reply would answer the next one.
+    responses_.lose(c);
+    c.refuse(RefusalState::none);
+  }
+  if (c.offset != 0) return c.refuse(RefusalState::aborting);
+  const bool had_place = c.is_read() && c.place() != StreamPlace::lost;
   if (had_place && after(ack, c.client_read) && env_.watching) {
     // A capture can have an acknowledgment before its data, so only later data proves a gap.
     const Packet* later = held_.front(c, Side::outside);
@@ -125,9 +131,17 @@ void ServerSide::note_ack(Connection& c, const Packet& packet) {
 
 void ServerSide::note_new_bytes(Connection& c, const Packet& packet) {
   if (c.restored && c.offset == 0 && after(packet.seq, c.server_sent)) responses_.lose(c);
+  if (c.has(flow::pick_up)) {
+    const uint32_t repeated = flow::later(c.server_sent, packet.seq) - packet.seq;
+    if (!pick_up_.allows_responses(c, packet.text().substr(repeated))) {
+      env_.count(Event::uncounted_reset);
+      endpoints_.remember(c, packet, Side::inside);
+      return c.refuse(RefusalState::aborting);
+    }
+    pick_up_.on_server_data(c);
+  }
   c.server_sent = packet.end();
   c.server_spoke = true;
-  if (c.has(flow::pick_up)) pick_up_.on_server_data(c);
   if (c.responses() == Responses::lost) {
     c.lose_responses();
     responses_.clear(c);

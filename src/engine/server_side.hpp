@@ -9,7 +9,7 @@ class ServerSide {
  public:
   ServerSide(Environment& env, Endpoints& endpoints, HeldFrames& held, Splicer& splicer,
              PickUp& pick_up, SourceCheck& sources, ResponseReader& responses, ClientBytes& bytes,
-             RequestReader& requests, Lifecycle& lifecycle, ClientSide& client)
+             ClientReader& requests, Lifecycle& lifecycle, ClientSide& client)
       : env_(env),
         endpoints_(endpoints),
         held_(held),
@@ -45,7 +45,7 @@ class ServerSide {
   SourceCheck& sources_;
   ResponseReader& responses_;
   ClientBytes& bytes_;
-  RequestReader& requests_;
+  ClientReader& requests_;
   Lifecycle& lifecycle_;
   ClientSide& client_;
 };

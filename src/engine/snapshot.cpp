@@ -17,7 +17,7 @@ struct Header {
 uint64_t secret_check(const base::Hasher& hasher) { return hasher.text("saved connections"); }
 
 bool has_reply(const Connection& c) {
-  return c.refusal() == Refusal::will_reply || c.refusal() == Refusal::replied;
+  return c.refusal() == RefusalState::will_reply || c.refusal() == RefusalState::replied;
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ std::vector<uint8_t> Tracker::save() {
   }
   out.put(uint16_t{0});
   for_each_connection([&](Connection& c) {
-    if (c.source() == Source::unchecked && c.offset == 0) return;
+    if (c.source() == SourceProof::unchecked && c.offset == 0) return;
     Connection entry = c;
     entry.attached &= saved_records;
     out.put(entry);

@@ -43,7 +43,7 @@ SourceCheck::Result SourceCheck::check_handshake(Connection& c, const Packet& pa
   if (c.server_seen() && !env_.watching && Splicer::shows_lost_offset(c, packet.ack)) {
     return Result::offset_lost;
   }
-  if (c.source() != Source::unchecked) return Result::accepted;
+  if (c.source() != SourceProof::unchecked) return Result::accepted;
 
   if (c.server_seen()) {
     // A server that has sent data has finished its handshake. Otherwise the client must show that
@@ -98,7 +98,7 @@ SourceCheck::Silence SourceCheck::on_wake(Connection& c) {
   probes_.detach(c);
   if (c.server_seen()) return Silence::forget;
   // A firewall may ignore segments of no connection, but it does not ignore a SYN.
-  if (was_heard(server) && c.place() != Place::known) return Silence::pass_unread;
+  if (was_heard(server) && c.place() != StreamPlace::known) return Silence::pass_unread;
   unseen_[server % slots] = {server, was_heard(server)};
   c.believe_source();
   return Silence::nothing;

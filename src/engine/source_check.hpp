@@ -25,7 +25,7 @@ class SourceCheck {
 
   /// For every segment of a client that acknowledges.
   Result check(Connection& c, const Packet& packet) {
-    const bool is_sure = c.source() == Source::proven && c.place() != Place::lost;
+    const bool is_sure = c.source() == SourceProof::proven && c.place() != StreamPlace::lost;
     return is_sure ? Result::accepted : check_unsure(c, packet);
   }
   /// The usual case of check(): true if the segment proves a half-open connection.

@@ -27,7 +27,7 @@ bool may_have_sack(const Packet& packet) {
 
 template <class Left, class Right>
 [[gnu::noinline]] void translate_sack(const Packet& packet, Left left_edge, Right right_edge) {
-  const std::span<uint8_t> blocks = net::find_option(packet, net::Option::sack);
+  const std::span<uint8_t> blocks = net::find_option(packet, net::TcpOption::sack);
   size_t kept = 0;
   for (size_t at = 0; at + 8 <= blocks.size(); at += 8) {
     const uint32_t left = left_edge(base::load_be32(&blocks[at]));
@@ -42,7 +42,7 @@ template <class Left, class Right>
   // The four bytes from the option's kind on, with its new length, or as NOPs if no block is left.
   uint8_t* const option = blocks.data() - 2;
   const uint32_t lead =
-      kept == 0 ? 0x0101 : static_cast<uint32_t>(net::Option::sack) << 8 | (kept + 2);
+      kept == 0 ? 0x0101 : static_cast<uint32_t>(net::TcpOption::sack) << 8 | (kept + 2);
   net::patch(packet, option, lead << 16 | base::load_be16(blocks.data()));
 }
 
@@ -310,7 +310,7 @@ void Splicer::on_wake(Connection& c) {
   Record* record = records_.find(c);
   if (record == nullptr || !env_.is_due(c, record->resend_at)) return;
   record->resend_at = base::never;
-  if (record->resends >= max_resends) return c.refuse(Refusal::aborting);
+  if (record->resends >= max_resends) return c.refuse(RefusalState::aborting);
   if (c.retention() == Retention::closed || !send_replies(c, record->acked)) return;
   env_.count(Event::reply_resent);
   const int doublings = std::min(++record->resends, max_doublings);
@@ -336,7 +336,7 @@ bool Splicer::load(Connection& c, SnapshotReader& in) {
   for (const flow::Edit& insertion : saved.insertions.all()) {
     SnapshotReader::require(insertion.size <= policy::max_reply_bytes);
   }
-  saved.text = flow::none;
+  saved.text = flow::no_index;
   if (saved.resend_at != base::never) env_.wake_by(c, saved.resend_at = env_.now.mono);
   return texts_.load((records_.attach(c) = saved).text, env_.table.index_of(c), in);
 }

@@ -85,7 +85,7 @@ class Splicer {
   struct Record {
     uint32_t cut = 0;
     uint32_t left_to_cut = 0;
-    flow::Index text = flow::none;  ///< Of the insertions, as the client numbers it.
+    flow::Index text = flow::no_index;  ///< Of the insertions, as the client numbers it.
     uint32_t acked;
     uint32_t sent;
     uint8_t resends = 0;

@@ -26,7 +26,8 @@ void Tracker::on_wake(Connection& c) {
     return lifecycle_.forget(c);
   }
   if (pick_up_.on_wake(c)) {
-    if (c.place() == Place::guessed && c.request_body.done() && !c.has(flow::unfinished_head)) {
+    if (c.place() == StreamPlace::guessed && c.request_body.done() &&
+        !c.has(flow::unfinished_head)) {
       c.lose_place();
     }
     // The server has been silent, so it is between responses. Following them shows if it was wrong.
@@ -79,7 +80,7 @@ void Tracker::release_held() {
       resume(c);
       if (c.id != 0) client_.drain(c);
     }
-    while (c.offset == 0 && c.refusal() == Refusal::none && held_.front(c, Side::outside)) {
+    while (c.offset == 0 && c.refusal() == RefusalState::none && held_.front(c, Side::outside)) {
       done(env_.outbox.send(Side::inside, held_.pop(c, Side::outside)));
     }
     held_.drop_all(c, Side::outside, Drop::out_of_order);
@@ -95,10 +96,10 @@ void Tracker::end_all() {
 }
 
 std::string_view Tracker::broken_invariant(const Connection& c) const {
-  const bool is_unchecked = c.source() == Source::unchecked;
+  const bool is_unchecked = c.source() == SourceProof::unchecked;
   const bool is_live = !c.backend_gone();
   const std::initializer_list<std::pair<bool, std::string_view>> faults{
-      {c.refusal() == Refusal::aborting && env_.deadlines.first() > env_.now.mono,
+      {c.refusal() == RefusalState::aborting && env_.deadlines.first() > env_.now.mono,
        "an abort was not carried out"},
       {!c.has(flow::endpoints) && (c.offset != 0 || !c.has_only(flow::open_ticket | flow::pick_up |
                                                                 flow::pending_responses)),
@@ -110,20 +111,20 @@ std::string_view Tracker::broken_invariant(const Connection& c) const {
       {c.offset != 0 && (!c.server_seen() || c.offset < 1U << 30 || c.offset >= 1U << 31),
        "its offset would not make an untranslated segment unacceptable"},
       {is_unchecked && !env_.watching &&
-           (c.awaited > 0 || c.is_refusing() || c.refusal() == Refusal::replied ||
+           (c.awaited > 0 || c.is_refusing() || c.refusal() == RefusalState::replied ||
             !c.has_only(flow::endpoints | flow::open_ticket | flow::probe | flow::held_frames)),
        "a request was read from an unchecked source"},
       {c.has(flow::probe) && !is_unchecked, "the server is probed for no reason"},
-      {(c.source() == Source::proven) !=
+      {(c.source() == SourceProof::proven) !=
                (c.retention() != Retention::half_open && c.retention() != Retention::unproven) &&
            c.retention() != Retention::closed,
        "it is on the wrong list for eviction"},
-      {!is_live && c.refusal() != Refusal::aborting &&
-           (!c.has_only(flow::endpoints) || c.copied != flow::none || c.offset != 0),
+      {!is_live && c.refusal() != RefusalState::aborting &&
+           (!c.has_only(flow::endpoints) || c.copied != flow::no_index || c.offset != 0),
        "it keeps state after the backend's reset"},
-      {c.has(flow::unfinished_head) && (!c.is_read() || c.place() == Place::lost),
+      {c.has(flow::unfinished_head) && (!c.is_read() || c.place() == StreamPlace::lost),
        "it has an unfinished head that is not being read"},
-      {c.place() == Place::lost && !c.request_body.done(), "it skips a body at a lost place"},
+      {c.place() == StreamPlace::lost && !c.request_body.done(), "it skips a body at a lost place"},
       {held_.pause(c) != Pause::none && (!held_.is_paused(c) || !held_.front(c, Side::outside)),
        "it is paused for nothing"},
       {c.has(flow::held_frames) && !held_.front(c, Side::outside) && !held_.front(c, Side::inside),

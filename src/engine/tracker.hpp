@@ -68,7 +68,7 @@ class Tracker {
 
   void settle(Connection& c) {
     // Nothing is left to do for the usual exchange on a changed connection.
-    if (c.offset == 0 || c.refusal() != Refusal::none ||
+    if (c.offset == 0 || c.refusal() != RefusalState::none ||
         !c.has_only(flow::endpoints | flow::pending_responses | flow::edits)) {
       settle_fully(c);
     }
@@ -95,8 +95,8 @@ class Tracker {
   SourceCheck sources_{env_, endpoints_};
   ResponseReader responses_{env_, endpoints_, splicer_, pick_up_};
   Refusals refusals_{env_, endpoints_, splicer_};
-  RequestReader requests_{env_,     endpoints_, held_,     splicer_,
-                          pick_up_, responses_, refusals_, bytes_};
+  ClientReader requests_{env_,     endpoints_, held_,     splicer_,
+                         pick_up_, responses_, refusals_, bytes_};
   Lifecycle lifecycle_{env_, endpoints_, held_, splicer_, pick_up_, sources_, responses_, bytes_};
   Eviction eviction_{env_, endpoints_, held_, lifecycle_};
   ClientSide client_{env_,       endpoints_, held_,  splicer_,  pick_up_,  sources_,

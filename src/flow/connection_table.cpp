@@ -15,7 +15,8 @@ void ConnectionTable::erase(Connection& connection) {
 
 void ConnectionTable::prefetch_oldest(Retention retention, uint32_t count) const {
   Index index = lists_[static_cast<size_t>(retention)].front;
-  for (uint32_t step = 0; step < 2 * count && index != none; ++step, index = links_[index].next) {
+  for (uint32_t step = 0; step < 2 * count && index != no_index;
+       ++step, index = links_[index].next) {
     if (step < count) {
       prefetch_index(entries_[index].id);
     } else {

@@ -6,7 +6,7 @@ namespace headgate::flow {
 
 void RetransmitStore::append_blocks(Index& chain, Index owner, uint32_t seq,
                                     std::string_view bytes) {
-  if (chain != none && blocks_[chain].end() == seq) {
+  if (chain != no_index && blocks_[chain].end() == seq) {
     Block& newest = blocks_[chain];
     const size_t added = bytes.copy(newest.bytes.data() + newest.size, block_bytes - newest.size);
     newest.size += added;
@@ -16,8 +16,8 @@ void RetransmitStore::append_blocks(Index& chain, Index owner, uint32_t seq,
   while (!bytes.empty()) {
     const std::string_view piece = bytes.substr(0, block_bytes);
     const Index added = blocks_.take();
-    fill(blocks_[added], chain == none ? added : blocks_[chain].next, owner, seq, piece);
-    if (chain != none) {
+    fill(blocks_[added], chain == no_index ? added : blocks_[chain].next, owner, seq, piece);
+    if (chain != no_index) {
       blocks_[added].serial = blocks_[chain].serial + 1;
       blocks_[chain].next = added;
     }
@@ -29,7 +29,7 @@ void RetransmitStore::append_blocks(Index& chain, Index owner, uint32_t seq,
 
 template <class Visit>
 void RetransmitStore::for_overlaps(Index chain, uint32_t seq, uint32_t size, Visit visit) const {
-  if (chain == none) return;
+  if (chain == no_index) return;
   Index at = chain;
   do {
     at = blocks_[at].next;
@@ -77,7 +77,7 @@ Index RetransmitStore::next_owner() {
   assert(blocks_.used() > 0);
   do {
     hand_ = hand_ % blocks_.high_water() + 1;
-  } while (blocks_[hand_].owner == none);
+  } while (blocks_[hand_].owner == no_index);
   return blocks_[hand_].owner;
 }
 

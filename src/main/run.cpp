@@ -11,7 +11,7 @@
 #include "headgate/config/load.hpp"
 #include "headgate/control/controller.hpp"
 #include "headgate/limit/limiter.hpp"
-#include "headgate/state/store.hpp"
+#include "headgate/state/state_directory.hpp"
 #include "service_manager.hpp"
 #include "ways_in.hpp"
 
@@ -103,23 +103,23 @@ int run_appliance(const Arguments& arguments) {
   const sigset_t signals = block_signals();
   log_to_stderr();
   const config::Config config = config::load_file(arguments.get("--config"));
-  const state::Store store(config.state_dir);
+  const state::StateDirectory state_dir(config.state_dir);
   policy::Policy policy(
-      config, {.workers = main::WaysIn::worker_count(config), .hasher = store.hasher("keys")});
+      config, {.workers = main::WaysIn::worker_count(config), .hasher = state_dir.hasher("keys")});
   // Before the ports, so that a second start with the same file leaves the first one's alone.
   control::Outlets outlets = control::open_outlets(config);
 
   EarlyTick early_tick;
   main::WaysIn ways_in(
-      config, policy, store, outlets,
+      config, policy, state_dir, outlets,
       {.force = arguments.has("--force"), .on_strikes = [&] { early_tick.request(); }});
-  store.restore(policy);
+  state_dir.restore(policy);
   control::DenyFiles deny_files(policy);
   redis::Sync sync(config.redis, policy);
   sync.wait_until_settled();
   ways_in.start();
   policy.start_verifier();
-  state::Saver saver(store, policy);
+  state::Saver saver(state_dir, policy);
   {
     control::Controller controller(std::move(outlets), policy, sync,
                                    {.report = [&] { return ways_in.report(); },

@@ -32,8 +32,9 @@ unsigned WaysIn::worker_count(const config::Config& config) {
   return std::max(wire_worker_count(config) + (config.decide ? config.decide->threads : 0), 1U);
 }
 
-WaysIn::WaysIn(const config::Config& config, policy::Policy& policy, const state::Store& store,
-               const control::Outlets& outlets, const Options& options)
+WaysIn::WaysIn(const config::Config& config, policy::Policy& policy,
+               const state::StateDirectory& state_dir, const control::Outlets& outlets,
+               const Options& options)
     : config_(config),
       policy_(policy),
       sockets_(outlets.decide),
@@ -43,7 +44,7 @@ WaysIn::WaysIn(const config::Config& config, policy::Policy& policy, const state
   for (const control::DecideSocket& socket : sockets_) {
     service_options_.listeners.push_back(socket.listening);
   }
-  if (config.ports) wire_.emplace(config, policy, store, Wire::Options{.force = options.force});
+  if (config.ports) wire_.emplace(config, policy, state_dir, Wire::Options{.force = options.force});
   if (!config.guard.empty()) guard_.emplace(config, policy);
 }
 

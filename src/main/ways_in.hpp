@@ -25,8 +25,9 @@ class WaysIn {
   static unsigned worker_count(const config::Config& config);
 
   /// Takes the ports. Block signals first. Throws base::Failure or base::BadInput.
-  WaysIn(const config::Config& config, policy::Policy& policy, const state::Store& store,
-         const control::Outlets& outlets, const Options& options);
+  WaysIn(const config::Config& config, policy::Policy& policy,
+         const state::StateDirectory& state_dir, const control::Outlets& outlets,
+         const Options& options);
 
   void start();
   /// No worker uses the policy afterwards.

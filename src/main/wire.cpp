@@ -38,10 +38,10 @@ const config::Ports& checked_ports(const config::Config& config, bool force) {
 }  // namespace
 
 struct Wire::Parts {
-  Parts(const config::Config& config, policy::Policy& rules, const state::Store& state,
+  Parts(const config::Config& config, policy::Policy& rules, const state::StateDirectory& state,
         const Options& options)
       : policy(rules),
-        store(state),
+        state_dir(state),
         hooks(checked_ports(config, options.force)),
         dataplane(config, rules, hooks, state.hasher("connections")) {}
 
@@ -50,7 +50,7 @@ struct Wire::Parts {
   void mirror_blocks();
 
   policy::Policy& policy;
-  const state::Store& store;
+  const state::StateDirectory& state_dir;
   KernelHooks hooks;
   dpdk::Dataplane dataplane;
   std::mutex lease_mutex;
@@ -92,17 +92,17 @@ void Wire::Parts::mirror_blocks() {
   if (bpf::Gate* gate = hooks.outside_gate()) gate->apply(policy.access().take_changes());
 }
 
-Wire::Wire(const config::Config& config, policy::Policy& policy, const state::Store& store,
-           const Options& options) {
+Wire::Wire(const config::Config& config, policy::Policy& policy,
+           const state::StateDirectory& state_dir, const Options& options) {
   dpdk::avoid_cpus(dpdk::worker_cpus(config));
-  parts_ = std::make_unique<Parts>(config, policy, store, options);
+  parts_ = std::make_unique<Parts>(config, policy, state_dir, options);
 }
 
 Wire::~Wire() { stop(); }
 
 void Wire::start() {
   parts_->mirror_blocks();
-  parts_->store.restore_connections(
+  parts_->state_dir.restore_connections(
       parts_->dataplane.worker_count(),
       [&](size_t worker, auto saved) { return parts_->dataplane.restore(worker, saved); });
   parts_->dataplane.start();
@@ -112,7 +112,7 @@ void Wire::start() {
 
 void Wire::stop() {
   using AtStop = dpdk::Dataplane::AtStop;
-  parts_->dataplane.prepare_to_stop(parts_->store.keeps_state() ? AtStop::save : AtStop::reset);
+  parts_->dataplane.prepare_to_stop(parts_->state_dir.keeps_state() ? AtStop::save : AtStop::reset);
   {
     const std::scoped_lock lock(parts_->lease_mutex);
     parts_->lease_given_up = true;
@@ -120,7 +120,7 @@ void Wire::stop() {
   }
   parts_->dataplane.stop();  // Still watched, in case a worker never ends.
   parts_->watchdog = {};
-  parts_->store.save_connections(parts_->dataplane.take_saved());
+  parts_->state_dir.save_connections(parts_->dataplane.take_saved());
 }
 
 void Wire::tick() {

@@ -6,7 +6,7 @@
 #include "headgate/config/config.hpp"
 #include "headgate/dpdk/dataplane.hpp"
 #include "headgate/policy/policy.hpp"
-#include "headgate/state/store.hpp"
+#include "headgate/state/state_directory.hpp"
 
 namespace headgate::main {
 
@@ -21,13 +21,13 @@ class Wire {
   /// `policy` needs dpdk::worker_cpus(config).size() workers. Block signals first: this starts
   /// threads. The caller ends up off the workers' CPUs, and so do the threads that it starts later.
   /// Throws base::Failure or base::BadInput.
-  Wire(const config::Config& config, policy::Policy& policy, const state::Store& store,
+  Wire(const config::Config& config, policy::Policy& policy, const state::StateDirectory& state_dir,
        const Options& options);
   ~Wire();
 
   /// Takes up the saved connections. Frames go through the workers when it returns.
   void start();
-  /// Hands the traffic to the bypass, stops the workers, and saves the connections if the store
+  /// Hands the traffic to the bypass, stops the workers, and saves the connections if the state_dir
   /// keeps state. The destructor does so too.
   void stop();
 

@@ -20,7 +20,7 @@ void blank(const Packet& packet, uint8_t* from, uint32_t size) {
   for (uint32_t at = 0; at < size; at += 4) patch(packet, from + at, 0x0101'0101);
 }
 
-void remove_option(Packet& packet, Option kind) {
+void remove_option(Packet& packet, TcpOption kind) {
   for (auto value = find_option(packet, kind); value.data() != nullptr;
        value = find_option(packet, kind)) {
     std::memset(value.data() - 2, 1, value.size() + 2);

@@ -4,7 +4,7 @@
 
 namespace headgate::net {
 
-std::span<uint8_t> find_option(const Packet& packet, Option wanted) {
+std::span<uint8_t> find_option(const Packet& packet, TcpOption wanted) {
   constexpr uint8_t end_of_list = 0;
   constexpr uint8_t nop = 1;
   const uint8_t* end = packet.payload();
@@ -22,8 +22,8 @@ std::span<uint8_t> find_option(const Packet& packet, Option wanted) {
 }
 
 SynOptions read_syn_options(const Packet& packet) {
-  const auto mss = find_option(packet, Option::mss);
-  const auto scale = find_option(packet, Option::window_scale);
+  const auto mss = find_option(packet, TcpOption::mss);
+  const auto scale = find_option(packet, TcpOption::window_scale);
   return {mss.size() == 2 ? base::load_be16(mss.data()) : default_mss(packet.v6),
           scale.size() == 1 ? std::min(scale[0], max_window_scale) : uint8_t{0}};
 }

@@ -3,7 +3,7 @@ state_dep = declare_dependency(
   dependencies: state_needs,
   link_with: static_library(
     'state',
-    files('saver.cpp', 'state_files.cpp', 'store.cpp'),
+    files('saver.cpp', 'state_directory.cpp', 'state_files.cpp'),
     dependencies: state_needs,
   ),
 )

@@ -10,7 +10,7 @@
 #include "file_kinds.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/limit/limiter.hpp"
-#include "headgate/state/store.hpp"
+#include "headgate/state/state_directory.hpp"
 
 namespace headgate::state {
 namespace {
@@ -28,8 +28,8 @@ constexpr base::Duration longest_without_bans = std::chrono::hours(1);
 
 class Saver::Writer {
  public:
-  Writer(const Store& store, policy::Policy& policy)
-      : store_(store),
+  Writer(const StateDirectory& state_dir, policy::Policy& policy)
+      : state_dir_(state_dir),
         policy_(policy),
         thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -54,7 +54,7 @@ class Saver::Writer {
   /// Returns how much it wrote.
   size_t save(base::Duration horizon) {
     try {
-      if (!secret_saved_) store_.save_secret();
+      if (!secret_saved_) state_dir_.save_secret();
       secret_saved_ = true;
       const size_t bytes = save_bans();
       const size_t more = save_counts(horizon);
@@ -72,7 +72,7 @@ class Saver::Writer {
     const base::Now now = base::read_clocks();
     const uint64_t version = policy_.access().entries_version();
     if (version == bans_version_ && now.mono < bans_saved_at_ + longest_without_bans) return 0;
-    const size_t bytes = store_.files_->write(bans_file, [&](const Sink& sink) {
+    const size_t bytes = state_dir_.files_->write(bans_file, [&](const Sink& sink) {
       std::string chunk;
       policy_.access().copy_entries([&](std::span<const policy::AccessEntry> entries) {
         chunk.clear();
@@ -90,12 +90,12 @@ class Saver::Writer {
   }
 
   size_t save_counts(base::Duration horizon) {
-    return store_.files_->write(counts_file, [&](const Sink& sink) {
+    return state_dir_.files_->write(counts_file, [&](const Sink& sink) {
       policy_.limiter().save(base::read_clocks(), horizon, sink);
     });
   }
 
-  const Store& store_;
+  const StateDirectory& state_dir_;
   policy::Policy& policy_;
   bool secret_saved_ = false;
   bool failing_ = false;
@@ -104,8 +104,8 @@ class Saver::Writer {
   std::jthread thread_;
 };
 
-Saver::Saver(const Store& store, policy::Policy& policy)
-    : writer_(store.keeps_state() ? std::make_unique<Writer>(store, policy) : nullptr) {}
+Saver::Saver(const StateDirectory& state_dir, policy::Policy& policy)
+    : writer_(state_dir.keeps_state() ? std::make_unique<Writer>(state_dir, policy) : nullptr) {}
 
 Saver::~Saver() = default;
 

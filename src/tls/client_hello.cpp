@@ -9,7 +9,7 @@
 namespace headgate::tls {
 namespace {
 
-using Wire = std::span<const uint8_t>;
+using Bytes = std::span<const uint8_t>;
 
 constexpr uint8_t alert_record = 21;
 constexpr uint8_t client_hello_message = 1;
@@ -26,7 +26,7 @@ struct Extent {
 };
 
 /// Where in `stream` the first `wanted` bytes of handshake data end.
-Extent find_handshake_bytes(Wire stream, size_t wanted) {
+Extent find_handshake_bytes(Bytes stream, size_t wanted) {
   unsigned idle_records = 0;
   for (size_t at = 0;;) {
     if (stream.size() < at + record_header_bytes) {
@@ -49,15 +49,15 @@ Extent find_handshake_bytes(Wire stream, size_t wanted) {
 }
 
 /// RFC 6066 §3. Servers read only the first name.
-void read_server_name(Reader extension, ClientHello& hello) {
-  Reader names = extension.vector16();
+void read_server_name(HandshakeReader extension, ClientHello& hello) {
+  HandshakeReader names = extension.vector16();
   if (names.u8() != 0) return;
-  Reader name = names.vector16();
+  HandshakeReader name = names.vector16();
   if (name.left() > hello.name_text.size()) return;
   while (name.left() > 0) hello.name_text[hello.name_size++] = static_cast<char>(name.u8());
 }
 
-Scan read_hello(Reader message, ClientHello& hello) {
+Scan read_hello(HandshakeReader message, ClientHello& hello) {
   Offer offer;
   offer.version = message.u16();
   message.take(32);   // Random.
@@ -66,10 +66,10 @@ Scan read_hello(Reader message, ClientHello& hello) {
   message.vector8();  // Compression methods.
   if (message.left() > 0) offer.extensions = message.vector16();
 
-  Reader extensions = offer.extensions;
+  HandshakeReader extensions = offer.extensions;
   while (extensions.left() > 0) {
     const uint16_t type = extensions.u16();
-    const Reader body = extensions.vector16();
+    const HandshakeReader body = extensions.vector16();
     if (type == server_name_extension && hello.name_size == 0) read_server_name(body, hello);
   }
   if (message.overran() || extensions.overran()) return Scan::not_tls;
@@ -77,12 +77,12 @@ Scan read_hello(Reader message, ClientHello& hello) {
   return Scan::complete;
 }
 
-Scan scan_records(Wire stream, ClientHello& hello) {
+Scan scan_records(Bytes stream, ClientHello& hello) {
   Extent extent = find_handshake_bytes(stream, message_header_bytes);
   hello.size = extent.size;
   if (extent.scan != Scan::complete) return extent.scan;
 
-  Reader message(stream.data(), 0, message_header_bytes + max_hello_bytes);
+  HandshakeReader message(stream.data(), 0, message_header_bytes + max_hello_bytes);
   if (message.u8() != client_hello_message) return Scan::not_tls;
   const size_t high = message.u8();
   const size_t length = high << 16 | message.u16();
@@ -94,7 +94,7 @@ Scan scan_records(Wire stream, ClientHello& hello) {
 }
 
 /// A TLS hello in the format of SSL 2 (RFC 5246 §E.2), which servers may still accept.
-Scan scan_ssl2_format(Wire stream, ClientHello& hello) {
+Scan scan_ssl2_format(Bytes stream, ClientHello& hello) {
   hello.size = record_header_bytes;
   if (stream.size() < hello.size) return Scan::incomplete;
   if (stream[2] != client_hello_message || stream[3] != 3) return Scan::not_tls;
@@ -103,7 +103,7 @@ Scan scan_ssl2_format(Wire stream, ClientHello& hello) {
   hello.size = 2 + length;
   if (stream.size() < hello.size) return Scan::incomplete;
 
-  Reader message(&stream[3], length - 1, length - 1);
+  HandshakeReader message(&stream[3], length - 1, length - 1);
   Offer offer{.version = message.u16(), .is_ssl2_format = true};
   const size_t cipher_bytes = message.u16();
   message.take(4);  // The lengths of session and challenge.
@@ -116,7 +116,7 @@ Scan scan_ssl2_format(Wire stream, ClientHello& hello) {
 }  // namespace
 
 Scan scan_client_hello(std::string_view stream, ClientHello& hello) {
-  const Wire wire = base::as_bytes(stream);
+  const Bytes wire = base::as_bytes(stream);
   hello.name_size = 0;
   hello.size = 1;
   if (wire.empty()) return Scan::incomplete;

@@ -90,7 +90,7 @@ std::string_view version_label(uint16_t version) {
   }
 }
 
-uint16_t highest_version(Reader versions) {
+uint16_t highest_version(HandshakeReader versions) {
   uint16_t highest = 0;
   while (versions.left() >= 2) {
     if (const uint16_t version = versions.u16(); !is_grease(version)) {
@@ -101,15 +101,15 @@ uint16_t highest_version(Reader versions) {
 }
 
 /// Writes the first protocol's first and last characters, if there is one.
-void write_protocol(Reader protocols, char* out) {
+void write_protocol(HandshakeReader protocols, char* out) {
   const auto is_alphanumeric = [](uint8_t byte) {
     const char c = base::to_lower(static_cast<char>(byte));
     return base::is_digit(c) || (c >= 'a' && c <= 'z');
   };
-  Reader name = protocols.vector8();
-  while (name.left() == 2 && is_grease(Reader(name).u16())) name = protocols.vector8();
+  HandshakeReader name = protocols.vector8();
+  while (name.left() == 2 && is_grease(HandshakeReader(name).u16())) name = protocols.vector8();
   if (name.left() == 0) return;
-  const uint8_t first = Reader(name).u8();
+  const uint8_t first = HandshakeReader(name).u8();
   name.take(name.left() - 1);
   const uint8_t last = name.u8();
   const bool as_text = is_alphanumeric(first) && is_alphanumeric(last);
@@ -128,7 +128,8 @@ constexpr size_t cipher_hash_at = 11;
 constexpr size_t extension_hash_at = 24;
 
 void write_ciphers(const Offer& offer, Codes& codes, char* ja4) {
-  for (Reader ciphers = offer.ciphers; ciphers.left() >= (offer.is_ssl2_format ? 3U : 2U);) {
+  for (HandshakeReader ciphers = offer.ciphers;
+       ciphers.left() >= (offer.is_ssl2_format ? 3U : 2U);) {
     const bool is_tls_cipher = !offer.is_ssl2_format || ciphers.u8() == 0;
     if (const uint16_t code = ciphers.u16(); is_tls_cipher) codes.add(code);
   }
@@ -142,10 +143,10 @@ void write_ciphers(const Offer& offer, Codes& codes, char* ja4) {
 void write_extensions(const Offer& offer, Codes& codes, char* ja4) {
   uint16_t version = offer.version;
   size_t count = 0;
-  Reader algorithms;
-  for (Reader extensions = offer.extensions; extensions.left() > 0;) {
+  HandshakeReader algorithms;
+  for (HandshakeReader extensions = offer.extensions; extensions.left() > 0;) {
     const uint16_t type = extensions.u16();
-    Reader body = extensions.vector16();
+    HandshakeReader body = extensions.vector16();
     if (!is_grease(type)) ++count;
     if (type == server_name_extension) {
       ja4[destination_at] = 'd';

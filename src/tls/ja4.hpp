@@ -12,9 +12,9 @@ constexpr uint16_t server_name_extension = 0;
 /// What a hello offers. The extensions are known to be well framed.
 struct Offer {
   uint16_t version = 0;
-  Reader ciphers;
+  HandshakeReader ciphers;
   bool is_ssl2_format = false;  ///< Its ciphers take three bytes each.
-  Reader extensions;
+  HandshakeReader extensions;
 };
 
 /// The JA4 fingerprint of TLS over TCP, after FoxIO's specification:

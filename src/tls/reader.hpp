@@ -13,11 +13,11 @@ constexpr uint8_t handshake_record = 22;
 
 /// Reads a stretch of a handshake message in place, stepping over the record headers within it.
 /// The records that hold the stretch must be known to be there. Past its end it reads zeros.
-class Reader {
+class HandshakeReader {
  public:
-  Reader() = default;
+  HandshakeReader() = default;
   /// `in_record` bytes at `at` come before the next record header.
-  Reader(const uint8_t* at, size_t in_record, size_t size)
+  HandshakeReader(const uint8_t* at, size_t in_record, size_t size)
       : at_(at), in_record_(in_record), left_(size) {}
 
   [[nodiscard]] size_t left() const { return left_; }
@@ -36,9 +36,9 @@ class Reader {
   }
 
   /// The next `size` bytes as a stretch of their own; empty if there are fewer.
-  Reader take(size_t size) {
+  HandshakeReader take(size_t size) {
     if (!claim(size)) return {};
-    const Reader part(at_, in_record_, size);
+    const HandshakeReader part(at_, in_record_, size);
     while (size > 0) {
       find_data();
       const size_t step = std::min(size, in_record_);
@@ -50,8 +50,8 @@ class Reader {
   }
 
   /// Vectors that start with their length (RFC 8446 §3.4).
-  Reader vector8() { return take(u8()); }
-  Reader vector16() { return take(u16()); }
+  HandshakeReader vector8() { return take(u8()); }
+  HandshakeReader vector16() { return take(u16()); }
 
  private:
   bool claim(size_t size) {

@@ -95,6 +95,7 @@ struct Peer : Sender {
 struct Totals {
   uint64_t crashes = 0, restarts = 0, bypasses = 0, reloads = 0, forgeries = 0;
   uint64_t responses = 0, finished = 0, changed_and_reset = 0, most_uncounted = 0;
+  uint64_t hid_behind_upload = 0, most_behind_upload = 0;
 };
 
 class Run {
@@ -127,6 +128,7 @@ class Run {
       bridge_.now.mono += tick_length;
       if (tick_ >= stalled_until_) bridge_.engine.advance(bridge_.now);
       EXPECT_EQ(bridge_.engine.broken_invariant(), "");
+      presumed_upload_ |= bridge_.engine.stats().events[engine::Event::upload_presumed].get() > 0;
     }
     judge(before, site_.policy.stats());
     bridge_.engine.stop(bridge_.now);
@@ -267,6 +269,10 @@ class Run {
       out.put(tcp_frame(path_, from, peer.opening()));
     }
     if (peer.state != Peer::State::open || peer.got_fin) return;
+    // A reset can be lost. The client's keep-alive probes must then draw another.
+    if (from == Side::outside && server_.got_reset && tick_ % 200 == 0) {
+      out.put(tcp_frame(path_, from, peer.acknowledgment()));
+    }
     for (const Segment& segment : peer.tick([&](size_t at) { return cut(at, from); })) {
       out.put(tcp_frame(path_, from, segment));
     }
@@ -337,14 +343,20 @@ class Run {
     return a.substr(0, b.size()) == b.substr(0, a.size());
   }
 
+  [[nodiscard]] bool follows_refusable() const {
+    return std::any_of(script_.begin(), script_.begin() + answered_,
+                       [](const Exchange& exchange) { return exchange.refusable; });
+  }
+
   /// How many bytes the next response has, if they have all come.
   std::optional<size_t> match(std::string_view rest, const Exchange& exchange) {
     if (rest.starts_with("HTTP/1.1 429 ")) {
       const size_t head_end = rest.find("\r\n\r\n");
       if (head_end == rest.npos) return std::nullopt;
-      // One that closes may answer an earlier request, if the connection was picked up between two.
+      // One that closes may be meant for another request, if the engine has missed some.
       const bool closes = rest.substr(0, head_end).ends_with("Connection: close");
-      EXPECT_TRUE(exchange.refusable || (closes && went_round_ && depth_ > 1));
+      EXPECT_TRUE(exchange.refusable ||
+                  (closes && went_round_ && (depth_ > 1 || follows_refusable())));
       if (exchange.is_head && !closes) return head_end + 4;
       EXPECT_TRUE(agree(rest.substr(head_end + 4), R"({"error":"rate_limit_exceeded","message")"));
       const size_t end = rest.find('}');
@@ -385,10 +397,15 @@ class Run {
       return after.rules[rule].matched - before.rules[rule].matched;
     };
     EXPECT_EQ(matched(1), 0) << "a forged request was charged";
-    EXPECT_LE(served_late_, matched(0) + (went_round_ || reload_at_ >= 0 ? 2 : 0))
-        << "too many went uncounted";
-    totals_.most_uncounted =
-        std::max(totals_.most_uncounted, served_late_ - std::min(served_late_, matched(0)));
+    const uint64_t uncounted = served_late_ - std::min(served_late_, matched(0));
+    // Requests behind a presumed upload cannot be told from it. pick_up_test bounds their
+    // responses.
+    EXPECT_TRUE(uncounted <= (went_round_ || reload_at_ >= 0 ? 2 : 0) ||
+                (presumed_upload_ && depth_ > 1))
+        << uncounted << " went uncounted";
+    uint64_t& most = presumed_upload_ ? totals_.most_behind_upload : totals_.most_uncounted;
+    most = std::max(most, uncounted);
+    totals_.hid_behind_upload += presumed_upload_ && uncounted > 2;
 
     const bool finished = answered_ == length_ || client_.got_fin;
     const bool is_honest = depth_ == 1 && !uploads_requests_ && leaks_until_ == 0;
@@ -432,6 +449,7 @@ class Run {
   int tick_ = 0, calm_at_ = 0, stalled_until_ = 0, leaks_until_ = 0, reload_at_ = -1,
       progress_at_ = 0;
   bool crashed_ = false, went_round_ = false, handshake_disrupted_ = false, is_offset_ = false;
+  bool presumed_upload_ = false;
 
   std::vector<Exchange> script_;
   size_t answered_ = 0, client_read_ = 0, client_had_ = 0, served_ = 0, server_read_ = 0;
@@ -454,10 +472,11 @@ TEST(Disruption, BringsNoWrongByteNoWrongChargeAndAtMostTwoUncountedRequests) {
   }
   fmt::print(
       "{} crashes, {} restarts, {} bypasses, {} reloads, {} forgeries; {} responses, {} "
-      "connections "
-      "finished, {} changed ones reset after a crash; at most {} uncounted\n",
+      "connections finished, {} changed ones reset after a crash; at most {} uncounted, apart from "
+      "{} connections with up to {} pipelined behind a presumed upload\n",
       totals.crashes, totals.restarts, totals.bypasses, totals.reloads, totals.forgeries,
-      totals.responses, totals.finished, totals.changed_and_reset, totals.most_uncounted);
+      totals.responses, totals.finished, totals.changed_and_reset, totals.most_uncounted,
+      totals.hid_behind_upload, totals.most_behind_upload);
   if (seeds < 100 || HasFailure()) return;
   EXPECT_GT(std::min({totals.crashes, totals.restarts, totals.bypasses, totals.reloads,
                       totals.forgeries, totals.changed_and_reset}),

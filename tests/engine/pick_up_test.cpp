@@ -108,6 +108,41 @@ TEST_F(Wire, UploadOfTextThatLooksLikeRequestsGoesOn) {
   }
 }
 
+TEST_F(Wire, RequestsBehindAPresumedUploadGetTwoResponsesHoweverThoseAreFramed) {
+  const Bytes to_head = "HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n";
+  for (const Bytes& first : {ok(), to_head, "the end of a body" + ok()}) {
+    load(five_an_hour);
+    Talk& talk = connect({.unseen = true});
+    Bytes hidden;
+    for (int i = 0; i < 9; ++i) hidden += get();
+    talk.send(hidden.substr(7));
+    wait(1s);
+    EXPECT_EQ(count(Event::upload_presumed), 1);
+    talk.respond(first);
+    for (int i = 0; i < 16 && !talk.server.got_reset; ++i) {
+      talk.respond(i % 2 == 0 ? ok().substr(0, 5) : ok().substr(5));
+    }
+    EXPECT_LE(occurrences(talk.client.received, "200 OK"), requests().allowed + 2);
+    EXPECT_TRUE(talk.client.got_reset && talk.server.got_reset);
+  }
+}
+
+TEST_F(Wire, RefusalIsDroppedOnceItsRequestHasReachedTheServerAnotherWay) {
+  load("rules: [{name: r, match: {path: /once}, limit: 1/min}]");
+  Talk& talk = connect();
+  talk.send(get("/once"));
+  const Segment refused = talk.send(get("/once"));
+  talk.server.take(refused);
+  talk.client.take(talk.server.segment(ok() + ok()));
+  const Segment next = talk.send(get());
+  for (int i = 0; i < 2; ++i) {
+    wait(1s);
+    talk.resend(next);
+  }
+  EXPECT_EQ(talk.requests(), 3);
+  EXPECT_EQ(talk.client.received, ok() + ok());
+}
+
 TEST_F(Wire, PipelinedRequestsOfAPickedUpConnectionAreAllCounted) {
   load(five_an_hour);
   Talk& talk = connect({.unseen = true});

@@ -43,7 +43,7 @@ TEST(Deadlines, FirstIsAlwaysTheEarliest) {
 
 TEST(RetransmitStore, KeepStretchesAcrossBlocksGapsAndTheWrap) {
   RetransmitStore journals(8);
-  Index chain = none;
+  Index chain = no_index;
   const uint32_t start = 0xffff'ff00;
   journals.append(chain, 1, start, std::string(500, 'a'));
   journals.append(chain, 1, start + 500, "b");

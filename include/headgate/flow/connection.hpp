@@ -8,10 +8,10 @@
 namespace headgate::flow {
 
 /// What the client's next bytes are.
-enum class Protocol : uint8_t { http, proxy_header, hello, opaque, udp };
+enum class ClientProtocol : uint8_t { http, proxy_header, hello, opaque, udp };
 
 /// How sure we are of where the client's requests begin.
-enum class Place : uint8_t {
+enum class StreamPlace : uint8_t {
   known,      ///< Every byte since the handshake has been read.
   lost,       ///< Bytes went by unread.
   guessed,    ///< Since then, some have looked like the start of a request.
@@ -19,7 +19,7 @@ enum class Place : uint8_t {
 };
 
 /// Whether the client's address is really the sender's.
-enum class Source : uint8_t {
+enum class SourceProof : uint8_t {
   proven,     ///< Each end has acknowledged the other.
   believed,   ///< The server's segments take another way, so there is no telling.
   unchecked,  ///< Nothing is charged or sent to it yet.
@@ -33,7 +33,7 @@ enum class Responses : uint8_t {
 };
 
 /// How the engine ends a connection.
-enum class Refusal : uint8_t {
+enum class RefusalState : uint8_t {
   none,
   // The client's bytes stop here, while the responses to its earlier requests run out.
   will_reply,
@@ -109,23 +109,23 @@ class alignas(64) Connection {
   bool restored : 1;  ///< From another process, and no segment has yet shown what passed since.
 
   [[nodiscard]] Retention retention() const { return retention_; }
-  [[nodiscard]] Protocol protocol() const { return protocol_; }
-  [[nodiscard]] Place place() const { return place_; }
-  [[nodiscard]] Source source() const { return source_; }
+  [[nodiscard]] ClientProtocol protocol() const { return protocol_; }
+  [[nodiscard]] StreamPlace place() const { return place_; }
+  [[nodiscard]] SourceProof source() const { return source_; }
   [[nodiscard]] Responses responses() const { return responses_; }
-  [[nodiscard]] Refusal refusal() const { return refusal_; }
+  [[nodiscard]] RefusalState refusal() const { return refusal_; }
   [[nodiscard]] Copies copies() const { return copies_; }
 
   [[nodiscard]] bool has(Attachment kind) const { return (attached & kind) != 0; }
   [[nodiscard]] bool has_only(unsigned kinds) const { return (attached & ~kinds) == 0; }
   /// Both directions have been read as HTTP from the start, and still are.
   [[nodiscard]] bool is_ordinary() const {
-    return protocol_ == Protocol::http && place_ == Place::known && source_ == Source::proven &&
-           responses_ == Responses::followed && refusal_ == Refusal::none &&
-           copies_ == Copies::kept;
+    return protocol_ == ClientProtocol::http && place_ == StreamPlace::known &&
+           source_ == SourceProof::proven && responses_ == Responses::followed &&
+           refusal_ == RefusalState::none && copies_ == Copies::kept;
   }
   [[nodiscard]] bool is_read() const {
-    return protocol_ != Protocol::opaque && protocol_ != Protocol::udp;
+    return protocol_ != ClientProtocol::opaque && protocol_ != ClientProtocol::udp;
   }
   [[nodiscard]] bool server_seen() const {
     return responses_ == Responses::followed || responses_ == Responses::lost;
@@ -134,19 +134,21 @@ class alignas(64) Connection {
     return responses_ == Responses::followed && !server_fin;
   }
   [[nodiscard]] bool is_refusing() const {
-    return refusal_ == Refusal::will_reply || refusal_ == Refusal::will_drop ||
-           refusal_ == Refusal::will_reset;
+    return refusal_ == RefusalState::will_reply || refusal_ == RefusalState::will_drop ||
+           refusal_ == RefusalState::will_reset;
   }
-  [[nodiscard]] bool backend_gone() const { return refusal_ != Refusal::none && !is_refusing(); }
+  [[nodiscard]] bool backend_gone() const {
+    return refusal_ != RefusalState::none && !is_refusing();
+  }
 
   // Every change of state.
-  void open(Protocol protocol, Place place) {
+  void open(ClientProtocol protocol, StreamPlace place) {
     protocol_ = protocol;
     place_ = place;
-    source_ = Source::unchecked;
+    source_ = SourceProof::unchecked;
     responses_ = Responses::unseen;
   }
-  void read_as(Protocol protocol) {
+  void read_as(ClientProtocol protocol) {
     protocol_ = protocol;
     if (is_read()) return;
     request_body = {};
@@ -154,14 +156,16 @@ class alignas(64) Connection {
   }
 
   void lose_place() {
-    place_ = Place::lost;
+    place_ = StreamPlace::lost;
     request_body = {};
   }
-  void guess_place() { place_ = Place::guessed; }
-  void confirm_place() { place_ = place_ == Place::guessed ? Place::recovered : place_; }
+  void guess_place() { place_ = StreamPlace::guessed; }
+  void confirm_place() {
+    place_ = place_ == StreamPlace::guessed ? StreamPlace::recovered : place_;
+  }
 
-  void prove_source() { source_ = Source::proven; }
-  void believe_source() { source_ = Source::believed; }
+  void prove_source() { source_ = SourceProof::proven; }
+  void believe_source() { source_ = SourceProof::believed; }
 
   void meet_server() { responses_ = Responses::lost; }
   /// The server's next byte begins a response.
@@ -176,17 +180,17 @@ class alignas(64) Connection {
   }
   void note_pipelining() { responses_ = server_seen() ? responses_ : Responses::unseen_pipelined; }
 
-  void refuse(Refusal how) { refusal_ = how; }
+  void refuse(RefusalState how) { refusal_ = how; }
   void set_copies(Copies copies) { copies_ = copies; }
 
  private:
   friend class ConnectionTable;
 
   Retention retention_ : 3;
-  Protocol protocol_ : 3;
-  Refusal refusal_ : 3;
-  Place place_ : 2;
-  Source source_ : 2;
+  ClientProtocol protocol_ : 3;
+  RefusalState refusal_ : 3;
+  StreamPlace place_ : 2;
+  SourceProof source_ : 2;
   Responses responses_ : 2;
   Copies copies_ : 2;
 };

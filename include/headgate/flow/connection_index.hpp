@@ -27,7 +27,7 @@ class ConnectionIndex {
     return line.entries[std::countr_zero(line.slots_with(tag_of(id)) | 1U << 2 * slots) / 2];
   }
 
-  /// The first entry that may be the id's and that `is_it` accepts, or none.
+  /// The first entry that may be the id's and that `is_it` accepts, or no_index.
   template <class Test>
   [[nodiscard]] Index find(uint64_t id, Test is_it) const {
     size_t at = home(id);
@@ -39,7 +39,7 @@ class ConnectionIndex {
       }
       if (line.spilled == 0) break;
     }
-    return none;
+    return no_index;
   }
 
   void insert(uint64_t id, Index entry) {
@@ -70,7 +70,7 @@ class ConnectionIndex {
 
   struct alignas(64) Line {
     std::array<uint16_t, slots> tags;      ///< Zero in a free slot.
-    std::array<Index, slots + 1> entries;  ///< The last stays none, for a guess that fails.
+    std::array<Index, slots + 1> entries;  ///< The last stays no_index, for a guess that fails.
     uint32_t spilled;                      ///< Ids that found it full, and went on.
 
     /// Bit 2n stands for slot n.

@@ -32,7 +32,7 @@ class ConnectionTable {
 
   Connection* find(uint64_t id) {
     const Index found = index_.find(id, [&](Index entry) { return entries_[entry].id == id; });
-    return found == none ? nullptr : &entries_[found];
+    return found == no_index ? nullptr : &entries_[found];
   }
 
   /// A blank entry. The id must be absent and not zero, and the table not full.
@@ -51,7 +51,7 @@ class ConnectionTable {
   Connection& insert(const Connection& saved) {
     Connection& connection = insert(saved.id, saved.retention_) = saved;
     connection.attached = 0;
-    connection.copied = none;
+    connection.copied = no_index;
     return connection;
   }
 
@@ -67,7 +67,7 @@ class ConnectionTable {
 
   Connection* oldest(Retention retention) {
     const Index front = list(retention).front;
-    return front == none ? nullptr : &entries_[front];
+    return front == no_index ? nullptr : &entries_[front];
   }
   /// Ahead of erasing that many from the front of a list.
   void prefetch_oldest(Retention retention, uint32_t count) const;

@@ -13,21 +13,21 @@ struct Neighbours {
 
 /// Records of a pool in the order of their arrival. `links` has an element for each record.
 struct List {
-  Index front = none;
-  Index back = none;
+  Index front = no_index;
+  Index back = no_index;
   uint32_t size = 0;
 
   void push_back(Neighbours* links, Index index) {
-    links[index] = {back, none};
-    (back == none ? front : links[back].next) = index;
+    links[index] = {back, no_index};
+    (back == no_index ? front : links[back].next) = index;
     back = index;
     ++size;
   }
 
   void remove(Neighbours* links, Index index) {
     const auto [previous, next] = links[index];
-    (previous == none ? front : links[previous].next) = next;
-    (next == none ? back : links[next].previous) = previous;
+    (previous == no_index ? front : links[previous].next) = next;
+    (next == no_index ? back : links[next].previous) = previous;
     --size;
   }
 };

@@ -9,7 +9,7 @@ namespace headgate::flow {
 
 /// A place in a pool, from 1 up.
 using Index = uint32_t;
-constexpr Index none = 0;
+constexpr Index no_index = 0;
 
 /// A fixed number of records. The one freed last is taken first, since it is still in the cache.
 /// A record is taken as it was left.

@@ -12,7 +12,7 @@
 namespace headgate::flow {
 
 /// Copies of stretches of TCP streams, each under its sequence numbers, in blocks from one pool.
-/// A chain is the Index of its newest block, or none; its blocks form a ring, oldest next.
+/// A chain is the Index of its newest block, or no_index; its blocks form a ring, oldest next.
 class RetransmitStore {
  public:
   static constexpr uint32_t block_bytes = 240;
@@ -25,7 +25,7 @@ class RetransmitStore {
 
   /// Adds bytes that lie past all others in the chain. There must be room.
   void append(Index& chain, Index owner, uint32_t seq, std::string_view bytes) {
-    if (chain != none || bytes.size() > block_bytes) {
+    if (chain != no_index || bytes.size() > block_bytes) {
       append_blocks(chain, owner, seq, bytes);
       return;
     }
@@ -35,11 +35,11 @@ class RetransmitStore {
 
   /// Frees the blocks that end at or before `seq`.
   void release_before(Index& chain, uint32_t seq) {
-    while (chain != none && !after(blocks_[blocks_[chain].next].end(), seq)) pop(chain);
+    while (chain != no_index && !after(blocks_[blocks_[chain].next].end(), seq)) pop(chain);
   }
 
   void clear(Index& chain) {
-    while (chain != none) pop(chain);
+    while (chain != no_index) pop(chain);
   }
 
   /// Whether `bytes` at `seq` equal the chain's wherever it has any.
@@ -57,7 +57,7 @@ class RetransmitStore {
 
   /// Of a chain with fewer than 65,536.
   [[nodiscard]] uint32_t blocks_in(Index chain) const {
-    if (chain == none) return 0;
+    if (chain == no_index) return 0;
     const Block& newest = blocks_[chain];
     return static_cast<uint16_t>(newest.serial - blocks_[newest.next].serial) + 1U;
   }
@@ -88,9 +88,9 @@ class RetransmitStore {
   void pop(Index& chain) {
     const Index oldest = blocks_[chain].next;
     blocks_[chain].next = blocks_[oldest].next;
-    blocks_[oldest].owner = none;
+    blocks_[oldest].owner = no_index;
     blocks_.give_back(oldest);
-    if (oldest == chain) chain = none;
+    if (oldest == chain) chain = no_index;
   }
 
   void append_blocks(Index& chain, Index owner, uint32_t seq, std::string_view bytes);
@@ -100,7 +100,7 @@ class RetransmitStore {
   void for_overlaps(Index chain, uint32_t seq, uint32_t size, Visit visit) const;
 
   RecordPool<Block> blocks_;
-  Index hand_ = none;
+  Index hand_ = no_index;
 };
 
 }  // namespace headgate::flow

@@ -24,7 +24,7 @@ inline void patch_ack(const Packet& packet, uint32_t ack) {
 void blank(const Packet& packet, uint8_t* from, uint32_t size);
 
 /// Overwrites every option of a kind with NOPs. The caller has checked the checksums.
-void remove_option(Packet& packet, Option kind);
+void remove_option(Packet& packet, TcpOption kind);
 
 /// Sets the payload's size and the flags, and computes the lengths and checksums anew.
 /// The caller has checked the old ones.

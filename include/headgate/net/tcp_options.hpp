@@ -8,10 +8,16 @@
 
 namespace headgate::net {
 
-enum class Option : uint8_t { mss = 2, window_scale = 3, sack = 5, timestamps = 8, multipath = 30 };
+enum class TcpOption : uint8_t {
+  mss = 2,
+  window_scale = 3,
+  sack = 5,
+  timestamps = 8,
+  multipath = 30
+};
 
 /// An option's value, without its kind and length. Empty if the segment has none.
-std::span<uint8_t> find_option(const Packet& packet, Option wanted);
+std::span<uint8_t> find_option(const Packet& packet, TcpOption wanted);
 
 struct Timestamps {
   uint32_t value;
@@ -29,7 +35,7 @@ constexpr uint32_t timestamps_lead = 0x0101'080a;
   if (base::load_be32(at) == timestamps_lead) {  // The layout of RFC 7323, appendix A.
     at += 4;
   } else {
-    const auto value = find_option(packet, Option::timestamps);
+    const auto value = find_option(packet, TcpOption::timestamps);
     if (value.size() != 8) return std::nullopt;
     at = value.data();
   }

@@ -1,4 +1,4 @@
-#include "headgate/state/store.hpp"
+#include "headgate/state/state_directory.hpp"
 
 #include <gtest/gtest.h>
 #include <spdlog/sinks/ostream_sink.h>
@@ -20,7 +20,9 @@ using control::read_file;
 
 /// What `headgate run` does with the state, around a policy that counts connections.
 struct Process {
-  explicit Process(const std::string& directory) : store(directory) { store.restore(policy); }
+  explicit Process(const std::string& directory) : state_dir(directory) {
+    state_dir.restore(policy);
+  }
 
   unsigned admitted(unsigned count) {
     const policy::Request request{
@@ -36,13 +38,13 @@ struct Process {
 
   void stop() {
     policy.limiter().return_leases(base::read_clocks());
-    Saver(store, policy).finish();
+    Saver(state_dir, policy).finish();
   }
 
-  Store store;
+  StateDirectory state_dir;
   policy::Policy policy{config::load_text("tables: {keys: 1024}\n"
                                           "rules: [{name: r, count: connections, limit: 10/day}]"),
-                        {.hasher = store.hasher("keys")}};
+                        {.hasher = state_dir.hasher("keys")}};
 };
 
 class State : public testing::Test {
@@ -145,19 +147,19 @@ TEST_F(State, ASaveThatFailsLeavesTheLastOne) {
 }
 
 TEST_F(State, ConnectionsAreGivenBackOnceAndOnlyToAsManyWorkers) {
-  const Store store(directory);
+  const StateDirectory state_dir(directory);
   const std::vector<std::vector<uint8_t>> saved{{1, 2, 3}, {4}};
   std::vector<std::vector<uint8_t>> given;
   const auto restore = [&](size_t, std::span<const uint8_t> bytes) {
     EXPECT_FALSE(std::filesystem::exists(path("connections")));
     return given.emplace_back(bytes.begin(), bytes.end()).size();
   };
-  store.save_connections(saved);
-  store.restore_connections(2, restore);
-  store.restore_connections(2, restore);
-  store.save_connections(saved);
-  store.restore_connections(3, restore);
-  store.restore_connections(2, restore);
+  state_dir.save_connections(saved);
+  state_dir.restore_connections(2, restore);
+  state_dir.restore_connections(2, restore);
+  state_dir.save_connections(saved);
+  state_dir.restore_connections(3, restore);
+  state_dir.restore_connections(2, restore);
   EXPECT_EQ(given, saved);
 }
 

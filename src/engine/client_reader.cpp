@@ -1,4 +1,4 @@
-#include "request_reader.hpp"
+#include "client_reader.hpp"
 
 #include "headgate/http/proxy_protocol.hpp"
 
@@ -21,7 +21,7 @@ std::optional<size_t> advance(http::Body& body, std::string_view bytes) {
 }
 
 std::optional<Unsafe> why_unsafe(const Connection& c, const http::RequestHead& head) {
-  if (!c.follows_responses() || c.place() != Place::known) return Unsafe::responses_unseen;
+  if (!c.follows_responses() || c.place() != StreamPlace::known) return Unsafe::responses_unseen;
   if (c.has(flow::unfinished_head)) return Unsafe::head_in_pieces;
   if (!head.keeps_alive || head.is_connect) return Unsafe::client_closes;
   // After a final status, a client that asked for 100 may or may not send its body.
@@ -32,8 +32,8 @@ std::optional<Unsafe> why_unsafe(const Connection& c, const http::RequestHead& h
 
 }  // namespace
 
-void RequestReader::read(Connection& c, const Packet& packet, Lookahead* ahead) {
-  while (c.client_read != packet.data_end() && c.refusal() == Refusal::none) {
+void ClientReader::read(Connection& c, const Packet& packet, Lookahead* ahead) {
+  while (c.client_read != packet.data_end() && c.refusal() == RefusalState::none) {
     const uint32_t offset = c.client_read - packet.seq;
     const std::string_view rest(packet.text().data() + offset, packet.payload_size - offset);
     if (!c.is_read()) {
@@ -48,7 +48,7 @@ void RequestReader::read(Connection& c, const Packet& packet, Lookahead* ahead) 
     if (!bytes_.make_room(c, rest.size())) return;
     const size_t size = read_next(c, packet, rest, offset == 0 ? ahead : nullptr);
     if (size == 0) return;
-    if (c.place() == Place::lost && !pick_up_.screens(c)) {
+    if (c.place() == StreamPlace::lost && !pick_up_.screens(c)) {
       c.client_read += size;
     } else {
       consume(c, rest.substr(0, size));
@@ -56,40 +56,41 @@ void RequestReader::read(Connection& c, const Packet& packet, Lookahead* ahead) 
   }
 }
 
-bool RequestReader::skip_body(Connection& c, uint32_t size) {
+bool ClientReader::skip_body(Connection& c, uint32_t size) {
   if (size > c.request_body.data_left() || pick_up_.screens(c)) return false;
   c.request_body.skip_data(size);
   splicer_.skip(c, size);
   return true;
 }
 
-size_t RequestReader::read_next(Connection& c, const Packet& packet, std::string_view rest,
-                                Lookahead* ahead) {
-  if (c.place() == Place::lost && !find_place(c, packet, rest)) return pass_unread(c, packet, rest);
-  if (c.protocol() != Protocol::http) return read_preamble(c, packet, rest);
+size_t ClientReader::read_next(Connection& c, const Packet& packet, std::string_view rest,
+                               Lookahead* ahead) {
+  if (c.place() == StreamPlace::lost && !find_place(c, packet, rest))
+    return pass_unread(c, packet, rest);
+  if (c.protocol() != ClientProtocol::http) return read_preamble(c, packet, rest);
   return c.request_body.done() ? read_head(c, packet, rest, ahead) : read_body(c, packet, rest);
 }
 
 /// True if the bytes look like the start of what the connection is read as.
-bool RequestReader::find_place(Connection& c, const Packet& packet, std::string_view rest) {
+bool ClientReader::find_place(Connection& c, const Packet& packet, std::string_view rest) {
   http::ProxyHeader header;
-  if (c.protocol() == Protocol::proxy_header &&
+  if (c.protocol() == ClientProtocol::proxy_header &&
       http::scan_proxy_header(rest, header) != http::Scan::complete) {
     c.read_as(protocol_for(env_.decider.port_use(packet.destination_port)));
     // Its client is unknown, and counting it as the proxy would put everyone in one bucket.
     if (env_.decider.is_trusted_proxy(packet.source())) pick_up_.never_guess(c);
   }
-  if (c.protocol() == Protocol::hello && !(looks_like_hello(rest) && pick_up_.may_guess(c))) {
-    c.read_as(Protocol::opaque);
+  if (c.protocol() == ClientProtocol::hello && !(looks_like_hello(rest) && pick_up_.may_guess(c))) {
+    c.read_as(ClientProtocol::opaque);
   }
-  const bool found = c.protocol() == Protocol::http
+  const bool found = c.protocol() == ClientProtocol::http
                          ? pick_up_.may_guess(c) && http::may_start_request(rest)
                          : c.is_read();
   if (found) c.guess_place();
   return found;
 }
 
-size_t RequestReader::pass_unread(Connection& c, const Packet& packet, std::string_view rest) {
+size_t ClientReader::pass_unread(Connection& c, const Packet& packet, std::string_view rest) {
   env_.count_unread(c, Uninspected::midstream);
   if (!pick_up_.screens(c)) return rest.size();
   if (const size_t size = pick_up_.let_pass(c, rest)) return size;
@@ -97,21 +98,21 @@ size_t RequestReader::pass_unread(Connection& c, const Packet& packet, std::stri
                                      : stop_at_suspect(c, packet);
 }
 
-size_t RequestReader::stop_at_suspect(Connection& c, const Packet& packet) {
+size_t ClientReader::stop_at_suspect(Connection& c, const Packet& packet) {
   if (pick_up_.wait_for_server(c, packet, false)) {
     held_.pause_for_server(c, packet);
   } else {
     env_.count(Event::uncounted_reset);
     endpoints_.remember(c, packet, Side::outside);
-    c.refuse(Refusal::aborting);
+    c.refuse(RefusalState::aborting);
   }
   return 0;
 }
 
-size_t RequestReader::read_head(Connection& c, const Packet& packet, std::string_view rest,
-                                Lookahead* ahead) {
+size_t ClientReader::read_head(Connection& c, const Packet& packet, std::string_view rest,
+                               Lookahead* ahead) {
   Unfinished* head = bytes_.unfinished(c);
-  const bool is_guess = c.place() == Place::guessed && head == nullptr;
+  const bool is_guess = c.place() == StreamPlace::guessed && head == nullptr;
   if (is_guess && !http::may_start_request(rest))
     return reject(c, packet, rest, Event::bad_request);
   // Text in an upload draws no response, so a guess must have one before the next is judged.
@@ -138,8 +139,8 @@ size_t RequestReader::read_head(Connection& c, const Packet& packet, std::string
 }
 
 /// `bytes` begin a head: they are `rest`, or an unfinished head with its last piece.
-size_t RequestReader::scan_head(Connection& c, const Packet& packet, std::string_view bytes,
-                                std::string_view rest) {
+size_t ClientReader::scan_head(Connection& c, const Packet& packet, std::string_view bytes,
+                               std::string_view rest) {
   const uint32_t max_head = env_.config->inspect.max_head;
   const uint32_t kept = bytes_.unfinished(c) ? c.client_read - bytes_.unfinished(c)->start : 0;
   http::RequestHead head;
@@ -176,8 +177,8 @@ size_t RequestReader::scan_head(Connection& c, const Packet& packet, std::string
   return head.size - kept;
 }
 
-bool RequestReader::judge(Connection& c, const Packet& packet, policy::Request& request,
-                          const policy::Prepared* prepared) {
+bool ClientReader::judge(Connection& c, const Packet& packet, policy::Request& request,
+                         const policy::Prepared* prepared) {
   const http::RequestHead& head = *request.head;
   if (head.is_head && c.awaited >= Connection::max_head_depth && c.follows_responses()) {
     held_.pause_for_server(c, packet);
@@ -199,8 +200,8 @@ bool RequestReader::judge(Connection& c, const Packet& packet, policy::Request& 
 }
 
 /// Takes a refused request out of the stream, and owes the client a reply in its place.
-[[gnu::noinline]] bool RequestReader::swallow(Connection& c, const http::RequestHead& head,
-                                              policy::Reply reply) {
+[[gnu::noinline]] bool ClientReader::swallow(Connection& c, const http::RequestHead& head,
+                                             policy::Reply reply) {
   const auto reason = splicer_.may_change(c) ? why_unsafe(c, head) : Unsafe::responses_unseen;
   if (reason) {
     env_.stats.closed_despite_keep_alive[*reason].add();
@@ -214,7 +215,7 @@ bool RequestReader::judge(Connection& c, const Packet& packet, policy::Request& 
   return true;
 }
 
-size_t RequestReader::read_body(Connection& c, const Packet& packet, std::string_view rest) {
+size_t ClientReader::read_body(Connection& c, const Packet& packet, std::string_view rest) {
   http::Body body = c.request_body;
   const std::optional<size_t> size = advance(body, rest);
   if (!size) {
@@ -222,7 +223,7 @@ size_t RequestReader::read_body(Connection& c, const Packet& packet, std::string
     c.request_body = {};
     const size_t crossing = reject(c, packet, rest, Event::bad_request);
     // A 400 would be a second response to one request.
-    if (answered && c.is_refusing()) c.refuse(Refusal::will_reset);
+    if (answered && c.is_refusing()) c.refuse(RefusalState::will_reset);
     return crossing;
   }
   const size_t passing = pick_up_.screens(c) ? pick_up_.let_pass(c, rest.substr(0, *size)) : *size;
@@ -231,8 +232,8 @@ size_t RequestReader::read_body(Connection& c, const Packet& packet, std::string
   return passing;
 }
 
-size_t RequestReader::need_more(Connection& c, const Packet& packet, std::string_view rest,
-                                const Unfinished& head) {
+size_t ClientReader::need_more(Connection& c, const Packet& packet, std::string_view rest,
+                               const Unfinished& head) {
   if (head.needed > max_preamble_bytes) return reject(c, packet, rest, Event::head_too_large);
   if (Unfinished* begun = bytes_.unfinished(c)) {
     begun->needed = head.needed;
@@ -243,17 +244,17 @@ size_t RequestReader::need_more(Connection& c, const Packet& packet, std::string
   return rest.size();
 }
 
-size_t RequestReader::read_preamble(Connection& c, const Packet& packet, std::string_view rest) {
+size_t ClientReader::read_preamble(Connection& c, const Packet& packet, std::string_view rest) {
   const Unfinished* head = bytes_.unfinished(c);
   if (head != nullptr && c.client_read - head->start + rest.size() < head->needed)
     return rest.size();
   const std::string_view bytes = head == nullptr ? rest : bytes_.gather(c, rest);
-  return c.protocol() == Protocol::hello ? read_hello(c, packet, bytes, rest)
-                                         : read_proxy_header(c, packet, bytes, rest);
+  return c.protocol() == ClientProtocol::hello ? read_hello(c, packet, bytes, rest)
+                                               : read_proxy_header(c, packet, bytes, rest);
 }
 
-size_t RequestReader::read_hello(Connection& c, const Packet& packet, std::string_view bytes,
-                                 std::string_view rest) {
+size_t ClientReader::read_hello(Connection& c, const Packet& packet, std::string_view bytes,
+                                std::string_view rest) {
   tls::ClientHello hello;
   const tls::Scan scan = tls::scan_client_hello(bytes, hello);
   if (scan == tls::Scan::incomplete) return need_more(c, packet, rest, {c.client_read, hello.size});
@@ -275,8 +276,8 @@ size_t RequestReader::read_hello(Connection& c, const Packet& packet, std::strin
   return stop_reading(c, rest);
 }
 
-size_t RequestReader::read_proxy_header(Connection& c, const Packet& packet, std::string_view bytes,
-                                        std::string_view rest) {
+size_t ClientReader::read_proxy_header(Connection& c, const Packet& packet, std::string_view bytes,
+                                       std::string_view rest) {
   http::ProxyHeader header;
   const http::Scan scan = http::scan_proxy_header(bytes, header);
   if (scan == http::Scan::incomplete)
@@ -296,24 +297,24 @@ size_t RequestReader::read_proxy_header(Connection& c, const Packet& packet, std
   return header.size - kept;
 }
 
-policy::Request RequestReader::request_from(const Connection& c, const Packet& packet,
-                                            policy::Request::Kind kind) const {
+policy::Request ClientReader::request_from(const Connection& c, const Packet& packet,
+                                           policy::Request::Kind kind) const {
   return {.peer = packet.source(),
           .proxied = endpoints_.proxied(c),
           .port = packet.destination_port,
           .kind = kind};
 }
 
-size_t RequestReader::stop_reading(Connection& c, std::string_view rest) {
+size_t ClientReader::stop_reading(Connection& c, std::string_view rest) {
   bytes_.finish(c);
   responses_.clear(c);
-  c.read_as(Protocol::opaque);
+  c.read_as(ClientProtocol::opaque);
   return rest.size();
 }
 
-[[gnu::cold]] size_t RequestReader::reject(Connection& c, const Packet& packet,
-                                           std::string_view rest, Event why) {
-  if (c.place() != Place::guessed) {
+[[gnu::cold]] size_t ClientReader::reject(Connection& c, const Packet& packet,
+                                          std::string_view rest, Event why) {
+  if (c.place() != StreamPlace::guessed) {
     env_.count(why);
     using Kind = policy::Reply::Kind;
     const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(env_.now.since_epoch());
@@ -328,14 +329,14 @@ size_t RequestReader::stop_reading(Connection& c, std::string_view rest) {
   return pass_unread(c, packet, rest);
 }
 
-void RequestReader::abandon_guess(Connection& c) {
+void ClientReader::abandon_guess(Connection& c) {
   held_.cancel_pause(c);
   c.lose_place();
   pick_up_.on_wrong_guess(c, bytes_.gather(c, {}));
   bytes_.finish(c);
 }
 
-void RequestReader::jump_to(Connection& c, uint32_t seq) {
+void ClientReader::jump_to(Connection& c, uint32_t seq) {
   held_.cancel_pause(c);
   bytes_.finish(c);
   bytes_.release_all(c);
@@ -344,10 +345,11 @@ void RequestReader::jump_to(Connection& c, uint32_t seq) {
   c.client_read = c.client_acked = seq;
 }
 
-void RequestReader::give_up_head(Connection& c, Event why) {
+void ClientReader::give_up_head(Connection& c, Event why) {
   env_.count(why);
   // What looked like a head on a connection that was picked up may be part of an upload.
-  if (c.place() != Place::guessed && env_.refuse(c, Refusal::aborting)) return bytes_.finish(c);
+  if (c.place() != StreamPlace::guessed && env_.refuse(c, RefusalState::aborting))
+    return bytes_.finish(c);
   env_.count_unread(c, Uninspected::midstream);
   abandon_guess(c);
 }

@@ -16,10 +16,10 @@ struct Lookahead {
 
 /// Reads the client's bytes, in order, as PROXY header, hello, heads and bodies, and has each
 /// request judged.
-class RequestReader {
+class ClientReader {
  public:
-  RequestReader(Environment& env, Endpoints& endpoints, HeldFrames& held, Splicer& splicer,
-                PickUp& pick_up, ResponseReader& responses, Refusals& refusals, ClientBytes& bytes)
+  ClientReader(Environment& env, Endpoints& endpoints, HeldFrames& held, Splicer& splicer,
+               PickUp& pick_up, ResponseReader& responses, Refusals& refusals, ClientBytes& bytes)
       : env_(env),
         endpoints_(endpoints),
         held_(held),

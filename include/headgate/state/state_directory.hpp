@@ -19,11 +19,11 @@ class StateFiles;
 
 /// Reads and writes the state. Without a directory it has a fresh secret, and keeps nothing. A file
 /// that cannot be read or written costs a warning, and never throws.
-class Store {
+class StateDirectory {
  public:
   /// Throws base::Failure if the directory cannot be opened, or another process has it.
-  explicit Store(const std::optional<std::string>& directory);
-  ~Store();
+  explicit StateDirectory(const std::optional<std::string>& directory);
+  ~StateDirectory();
 
   [[nodiscard]] bool keeps_state() const { return files_ != nullptr; }
 
@@ -52,7 +52,7 @@ class Store {
 /// Saves counts, bans and exemptions every few seconds, on a thread of its own.
 class Saver {
  public:
-  Saver(const Store& store, policy::Policy& policy);
+  Saver(const StateDirectory& state_dir, policy::Policy& policy);
   ~Saver();
 
   /// Once nothing changes them any more: saves them for the last time.

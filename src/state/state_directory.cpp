@@ -1,4 +1,4 @@
-#include "headgate/state/store.hpp"
+#include "headgate/state/state_directory.hpp"
 
 #include <spdlog/spdlog.h>
 
@@ -65,7 +65,7 @@ void restore_bans(policy::AccessList& access, Bytes bytes, base::Duration age) {
 
 }  // namespace
 
-Store::Store(const std::optional<std::string>& directory) {
+StateDirectory::StateDirectory(const std::optional<std::string>& directory) {
   if (!directory) return;
   files_ = std::make_unique<StateFiles>(*directory, lock_patience);
   const bool known = files_->read(secret_file, [this](Bytes bytes, base::Duration) {
@@ -81,19 +81,19 @@ Store::Store(const std::optional<std::string>& directory) {
   }
 }
 
-Store::~Store() = default;
+StateDirectory::~StateDirectory() = default;
 
-void Store::save_secret() const {
+void StateDirectory::save_secret() const {
   const SavedSecret saved{secret_, sample_hash(secret_)};
   files_->write(secret_file, [&](const Sink& sink) { sink(bytes_of(saved)); });
 }
 
-base::Hasher Store::hasher(std::string_view purpose) const {
+base::Hasher StateDirectory::hasher(std::string_view purpose) const {
   const auto digest = base::sha256(std::string(base::as_text(secret_)).append(purpose));
   return base::Hasher(base::load<base::Hasher::Secret>(digest.data()));
 }
 
-void Store::restore(policy::Policy& policy) const {
+void StateDirectory::restore(policy::Policy& policy) const {
   if (!files_) return;
   auto bans = std::async(std::launch::async | std::launch::deferred, [&] {
     return files_->read(bans_file, [&](Bytes bytes, base::Duration age) {
@@ -110,7 +110,7 @@ void Store::restore(policy::Policy& policy) const {
                listed.exemptions);
 }
 
-void Store::restore_connections(size_t workers, const RestoreWorker& restore) const {
+void StateDirectory::restore_connections(size_t workers, const RestoreWorker& restore) const {
   if (!files_) return;
   files_->read(connections_file, [&](Bytes bytes, base::Duration age) {
     const bool same_boot = base::load<BootId>(take(bytes, sizeof(BootId)).data()) == boot_id();
@@ -138,7 +138,7 @@ void Store::restore_connections(size_t workers, const RestoreWorker& restore) co
   });
 }
 
-void Store::save_connections(std::span<const std::vector<uint8_t>> by_worker) const {
+void StateDirectory::save_connections(std::span<const std::vector<uint8_t>> by_worker) const {
   if (!files_ || by_worker.empty()) return;
   try {
     files_->write(connections_file, [&](const Sink& sink) {
