@@ -89,13 +89,27 @@ base::Address read_client(const Fields& fields) {
                                    base::printable(text)));
 }
 
-std::vector<policy::Request::Kind> kinds_met(const config::Inspect& inspect, const Url& url,
+bool is_inspected(const config::Inspect& inspect, const Url& url) {
+  return std::ranges::count(url.tls ? inspect.tls : inspect.http, url.port) > 0;
+}
+
+/// A terminator asks about requests on any port, also those inside TLS.
+bool comes_by_terminator(const config::Config& config, const Url& url) {
+  return config.decide && (!config.ports || url.tls || !is_inspected(config.inspect, url));
+}
+
+std::vector<policy::Request::Kind> kinds_met(const config::Config& config, const Url& url,
                                              Json& notes) {
   using Kind = policy::Request::Kind;
+  if (config.decide && !config.ports) return {Kind::http};
   std::vector kinds{Kind::packet, Kind::connection};
-  if (std::ranges::count(url.tls ? inspect.tls : inspect.http, url.port) > 0) {
-    kinds.push_back(url.tls ? Kind::handshake : Kind::http);
-  } else {
+  if (is_inspected(config.inspect, url)) kinds.push_back(url.tls ? Kind::handshake : Kind::http);
+  if (comes_by_terminator(config, url)) {
+    kinds.push_back(Kind::http);
+    notes.push_back("Its requests are counted only if a terminator asks about them.");
+    return kinds;
+  }
+  if (!is_inspected(config.inspect, url)) {
     notes.push_back(fmt::format("Port {} is not in inspect.{}, so no rule counts its {}.", url.port,
                                 url.tls ? "tls" : "http", url.tls ? "handshakes" : "requests"));
   }
@@ -116,6 +130,7 @@ void add_explanation(const policy::Explanation& explanation, Json& result) {
   for (const policy::Explanation::Rule& rule : explanation.rules) {
     Json entry = key_state_json(rule.state);
     entry["outcome"] = policy::name(rule.outcome);
+    entry["cost"] = rule.cost;
     entry["dry_run"] = rule.dry_run;
     entry["by_address"] = rule.by_address;
     result["rules"].push_back(std::move(entry));
@@ -139,14 +154,17 @@ Json run_explain(const policy::Policy& policy, redis::Sync& sync, const Fields& 
   Json notes = Json::array();
   const policy::PlanSource plans = plans_from(sync, notes);
   const policy::CountSource counts = counts_from(sync, notes);
-  for (const policy::Request::Kind kind : kinds_met(policy.config()->inspect, url, notes)) {
+  const auto config = policy.config();
+  for (const policy::Request::Kind kind : kinds_met(*config, url, notes)) {
     const policy::Request request{
         .peer = read_client(fields),
         .head = kind == policy::Request::Kind::http ? &head : nullptr,
         .hello = kind == policy::Request::Kind::handshake ? &hello : nullptr,
         .bytes = head.size,
         .port = url.port,
-        .kind = kind};
+        .kind = kind,
+        .from_terminator =
+            kind == policy::Request::Kind::http && comes_by_terminator(*config, url)};
     add_explanation(policy.explain(request, base::read_clocks(), plans, counts), result);
   }
   result["notes"] = notes;

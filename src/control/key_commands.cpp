@@ -9,6 +9,7 @@
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/base/sha256.hpp"
+#include "headgate/config/names.hpp"
 #include "headgate/config/units.hpp"
 #include "json_values.hpp"
 
@@ -244,6 +245,10 @@ Json run_plan_get(const config::Config& config, redis::Sync& sync, const Fields&
     if (has_plan(config, *stored.plan)) return result(*stored.plan, "redis", stored);
     notes.push_back(
         fmt::format("Redis gives it the plan \"{}\", which plans.limits lacks.", *stored.plan));
+  }
+  if (const auto& from = config.plans.from) {
+    notes.push_back(fmt::format("A plan that its requests name in {} goes first.",
+                                config::to_string(std::vector{*from})));
   }
   if (config.plans.default_plan) return result(*config.plans.default_plan, "default");
   return result(nullptr, nullptr);

@@ -67,7 +67,8 @@ void KeySource::take(const std::string& text) {
   std::vector<SigningKey> keys = parse_keys(text);
   if (!settings_.keys_url.empty()) {
     // Whoever can fetch a secret can sign with it.
-    std::erase_if(keys, [](const SigningKey& key) { return key.algorithm == Algorithm::hs256; });
+    std::erase_if(keys,
+                  [](const SigningKey& key) { return key.algorithm == SignatureAlgorithm::hs256; });
     if (keys.empty()) throw base::BadInput("it holds only secrets, which a URL cannot keep");
   }
   put_in_force(std::move(keys));

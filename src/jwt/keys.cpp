@@ -39,11 +39,11 @@ void add_public_key(EVP_PKEY* key, std::string_view id, const std::string& name,
   SigningKey added{.id = std::string(id), .public_key = {key, EVP_PKEY_free}};
   const int type = EVP_PKEY_get_base_id(key);
   if (type == EVP_PKEY_RSA && EVP_PKEY_get_bits(key) >= least_rsa_bits) {
-    added.algorithm = Algorithm::rs256;
+    added.algorithm = SignatureAlgorithm::rs256;
   } else if (type == EVP_PKEY_EC && is_p256(key)) {
-    added.algorithm = Algorithm::es256;
+    added.algorithm = SignatureAlgorithm::es256;
   } else if (type == EVP_PKEY_ED25519 || type == EVP_PKEY_ED448) {
-    added.algorithm = Algorithm::eddsa;
+    added.algorithm = SignatureAlgorithm::eddsa;
   } else {
     found.passed_over = name + " is not RSA of 2,048 bits or more, P-256, Ed25519 or Ed448";
     return;
@@ -128,9 +128,9 @@ EVP_PKEY* key_from(const char* type, OSSL_PARAM_BLD* builder) {
 }
 
 /// RFC 7518 §6 and RFC 8037 §2.
-EVP_PKEY* key_in_jwk(const Json& jwk, Algorithm algorithm, const std::string& name) {
+EVP_PKEY* key_in_jwk(const Json& jwk, SignatureAlgorithm algorithm, const std::string& name) {
   const Owned<OSSL_PARAM_BLD> builder(OSSL_PARAM_BLD_new(), OSSL_PARAM_BLD_free);
-  if (algorithm == Algorithm::rs256) {
+  if (algorithm == SignatureAlgorithm::rs256) {
     const Owned<BIGNUM> modulus = number_of(bytes_member(jwk, "n", name));
     const Owned<BIGNUM> exponent = number_of(bytes_member(jwk, "e", name));
     OSSL_PARAM_BLD_push_BN(builder.get(), OSSL_PKEY_PARAM_RSA_N, modulus.get());
@@ -138,7 +138,7 @@ EVP_PKEY* key_in_jwk(const Json& jwk, Algorithm algorithm, const std::string& na
     return key_from("RSA", builder.get());
   }
   std::string point = bytes_member(jwk, "x", name);
-  if (algorithm == Algorithm::es256) {
+  if (algorithm == SignatureAlgorithm::es256) {
     // Some libraries leave out a coordinate's leading zeros.
     const auto whole = [](const std::string& bytes) {
       return std::string(32 - std::min<size_t>(bytes.size(), 32), '\0') + bytes;
@@ -148,15 +148,15 @@ EVP_PKEY* key_in_jwk(const Json& jwk, Algorithm algorithm, const std::string& na
   }
   OSSL_PARAM_BLD_push_octet_string(builder.get(), OSSL_PKEY_PARAM_PUB_KEY, point.data(),
                                    point.size());
-  if (algorithm == Algorithm::es256) return key_from("EC", builder.get());
+  if (algorithm == SignatureAlgorithm::es256) return key_from("EC", builder.get());
   return key_from(text_member(jwk, "crv") == "Ed448" ? "ED448" : "ED25519", builder.get());
 }
 
-std::optional<Algorithm> algorithm_of_type(std::string_view type, std::string_view curve) {
-  if (type == "oct") return Algorithm::hs256;
-  if (type == "RSA") return Algorithm::rs256;
-  if (type == "EC" && curve == "P-256") return Algorithm::es256;
-  if (type == "OKP" && (curve == "Ed25519" || curve == "Ed448")) return Algorithm::eddsa;
+std::optional<SignatureAlgorithm> algorithm_of_type(std::string_view type, std::string_view curve) {
+  if (type == "oct") return SignatureAlgorithm::hs256;
+  if (type == "RSA") return SignatureAlgorithm::rs256;
+  if (type == "EC" && curve == "P-256") return SignatureAlgorithm::es256;
+  if (type == "OKP" && (curve == "Ed25519" || curve == "Ed448")) return SignatureAlgorithm::eddsa;
   return std::nullopt;
 }
 
@@ -169,8 +169,9 @@ void read_jwk(const Json& jwk, const std::string& name, FoundKeys& found) {
         "the kty, crv and alg of " + name + " are not for HS256, RS256, ES256 or EdDSA";
   } else if (text_member(jwk, "use") == "enc") {
     found.passed_over = name + " is for encryption";
-  } else if (algorithm == Algorithm::hs256) {
-    found.keys.push_back({Algorithm::hs256, std::string(id), bytes_member(jwk, "k", name)});
+  } else if (algorithm == SignatureAlgorithm::hs256) {
+    found.keys.push_back(
+        {SignatureAlgorithm::hs256, std::string(id), bytes_member(jwk, "k", name)});
   } else {
     add_public_key(key_in_jwk(jwk, *algorithm, name), id, name, found);
   }

@@ -34,21 +34,21 @@ std::string ecdsa_in_der(std::string_view signature) {
 
 }  // namespace
 
-std::optional<Algorithm> algorithm_named(std::string_view name) {
-  if (name == "HS256") return Algorithm::hs256;
-  if (name == "RS256") return Algorithm::rs256;
-  if (name == "ES256") return Algorithm::es256;
-  if (name == "EdDSA") return Algorithm::eddsa;
+std::optional<SignatureAlgorithm> algorithm_named(std::string_view name) {
+  if (name == "HS256") return SignatureAlgorithm::hs256;
+  if (name == "RS256") return SignatureAlgorithm::rs256;
+  if (name == "ES256") return SignatureAlgorithm::es256;
+  if (name == "EdDSA") return SignatureAlgorithm::eddsa;
   return std::nullopt;
 }
 
 bool SigningKey::has_signed(std::string_view message, std::string_view signature) const {
   const ErrorSweeper sweeper;
-  if (algorithm == Algorithm::hs256) return is_hmac_of(material, message, signature);
+  if (algorithm == SignatureAlgorithm::hs256) return is_hmac_of(material, message, signature);
   const std::string proof =
-      algorithm == Algorithm::es256 ? ecdsa_in_der(signature) : std::string(signature);
+      algorithm == SignatureAlgorithm::es256 ? ecdsa_in_der(signature) : std::string(signature);
   const Owned<EVP_MD_CTX> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
-  const EVP_MD* digest = algorithm == Algorithm::eddsa ? nullptr : EVP_sha256();
+  const EVP_MD* digest = algorithm == SignatureAlgorithm::eddsa ? nullptr : EVP_sha256();
   return context &&
          EVP_DigestVerifyInit(context.get(), nullptr, digest, nullptr, public_key.get()) == 1 &&
          EVP_DigestVerify(context.get(), base::as_bytes(proof).data(), proof.size(),

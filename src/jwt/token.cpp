@@ -66,7 +66,7 @@ Fault check_claims(const Json& payload, const Expectation& expected, uint32_t un
 }
 
 /// Keys that a token brings along or points to, in `jwk`, `jku` or `x5u`, are never used.
-Fault check_signature(std::string_view token, Algorithm algorithm, std::string_view key_id,
+Fault check_signature(std::string_view token, SignatureAlgorithm algorithm, std::string_view key_id,
                       std::span<const SigningKey> keys, Verification& result) {
   const size_t dot = token.rfind('.');
   const std::optional<std::string> signature = from_base64url(token.substr(dot + 1));
@@ -93,7 +93,7 @@ Verification verify(std::string_view token, std::span<const SigningKey> keys,
   const Json header = decode_part(token.substr(0, first_dot));
   // No extension is understood, so one that must be makes the token invalid (RFC 7515 §4.1.11).
   if (!header.is_object() || member(header, "crit") != nullptr) return {Fault::malformed};
-  const std::optional<Algorithm> algorithm = algorithm_named(text_member(header, "alg"));
+  const std::optional<SignatureAlgorithm> algorithm = algorithm_named(text_member(header, "alg"));
   if (!algorithm) return {Fault::other_algorithm};
 
   // The signature comes last, because it is the dearest.

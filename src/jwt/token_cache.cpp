@@ -102,14 +102,14 @@ bool TokenCache::is_pending(uint64_t id) const {
                                                                  uint64_t id,
                                                                  base::Address client) {
   if (const Unverified* entry = find_entry(id); entry && (entry->is_asked || now_ < entry->due)) {
-    return {.pending = entry->is_asked && now_ < entry->due};
+    return {.pending = entry->is_asked && now_ < entry->due, .is_unchecked = now_ >= entry->due};
   }
   // An opaque API key in the same header is no reason to hold a request.
   if (token.size() > max_token_bytes || std::ranges::count(token, '.') != 2) return {};
   if (queue_ == nullptr) return verify_here(token, id);
   if (!ask(token, id, client)) {
     counts_.over_budget.add();
-    return {};
+    return {.is_unchecked = true};
   }
   entry_for(id) = {id, now_ + timeout, true};
   return {.pending = true};

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "bucket.hpp"
+
 namespace headgate::limit {
 namespace {
 
@@ -224,6 +226,34 @@ void Account::inherit() {
   take_over(counts);
 }
 
+/// Until the key's use, which goes on draining at its old rate, leaves room under `quota`. Zero if
+/// there is no excess to forgive, or if the store or `on_failure` decides.
+int64_t Account::excess_wait_ns(const Quota& quota, int64_t cost) const {
+  const Rate& rate = meter_.rate;
+  if (!quota.spec.keeps_use || &quota == quota_ || is_overflow() || rate.kind != quota.rate.kind ||
+      rate.kind > Kind::sliding) {
+    return 0;
+  }
+  const StoreStatus& store = table_.store;
+  const bool alone = share_ != nullptr && store.is_down(share_->name);
+  if (alone ? store.on_failure.load(std::memory_order_relaxed) != base::OnFailure::local
+            : quota.spec.scope == base::Scope::exact) {
+    return 0;
+  }
+  if (meter_.is_window()) {
+    const int64_t lost_room = rate.capacity - quota.rate.capacity;
+    return meter_.fits(lost_room) ? 0 : meter_.wait_ns(lost_room + cost);
+  }
+  const Wide excess =
+      bucket::owed(rate, meter_.state, meter_.now_ns) - Wide{quota.rate.capacity} * rate.period_ns;
+  return excess <= 0 ? 0 : bucket::quotient(excess + Wide{cost} * rate.period_ns, rate.count);
+}
+
+std::optional<Outcome> Account::refuse_excess(const Question& question) {
+  const int64_t wait_ns = excess_wait_ns(*question.quota, question.cost);
+  return wait_ns > 0 ? std::optional(refuse(wait_ns)) : std::nullopt;
+}
+
 void Account::adopt(const Quota& quota, const Key& key) {
   if (is_overflow()) return;
   if (&quota != quota_) {
@@ -269,10 +299,10 @@ void Account::clear() {
   if (meter_.rate.kind != Kind::open) head_.flags |= flag::erased;
   if (share_ == nullptr) return;
   *share_ = Share{.name = share_->name,
-             .slot = share_->slot,
-             .detail = share_->detail,
-             .epoch = share_->epoch,
-             .named = share_->named};
+                  .slot = share_->slot,
+                  .detail = share_->detail,
+                  .epoch = share_->epoch,
+                  .named = share_->named};
   detail_ = {.on_cores = detail_.on_cores};
 }
 
@@ -388,7 +418,8 @@ Balance Account::standing(const Quota& quota, int64_t cost) const {
   }
   int64_t remaining = std::max<int64_t>(view.available() - on_cores(), 0);
   int64_t reset_ns = view.reset_ns();
-  int64_t short_ns = wait_ns(view, cost);
+  int64_t short_ns = excess_wait_ns(quota, cost);
+  if (short_ns == 0) short_ns = wait_ns(view, cost);
   if (share_ != nullptr && quota.spec.scope == base::Scope::exact) {
     const int64_t logged_for_ns = detail_.logged_ns + view.rate.period_ns - view.now_ns;
     if (detail_.logged > 0 && logged_for_ns > 0) {

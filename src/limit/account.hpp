@@ -69,6 +69,8 @@ class Account {
   /// Goes on from counts under this quota, which the store may or may not have heard of.
   void take_over(const Counts& counts, std::span<const Log::Run> runs = {});
   void replace(uint64_t hash, const Quota& quota);
+  /// Refuses if adopt() would forgive use that the quota is to keep. See Spec::keeps_use.
+  std::optional<Outcome> refuse_excess(const Question& question);
   /// Goes over to the quota that the key now has, and learns its name if that is needed.
   void adopt(const Quota& quota, const Key& key);
   void clear();
@@ -128,6 +130,7 @@ class Account {
   void set_on_cores(uint32_t tokens) { (share_ ? detail_.on_cores : head_.extra) = tokens; }
   void divide_by(uint32_t hosts);
   [[nodiscard]] int64_t wait_ns(const Meter& meter, int64_t cost) const;
+  [[nodiscard]] int64_t excess_wait_ns(const Quota& quota, int64_t cost) const;
   [[nodiscard]] int64_t spent_for_ns(int64_t cost) const;
   /// `is_guess`: with word from the store, the request might have passed.
   Outcome refuse(int64_t wait_ns, bool is_guess = false);

@@ -130,6 +130,12 @@ Outcome Core::decide(const Question& question, base::Now now, bool store_failed)
   Account account = Account::open(table_, quota, question.key.hash, now, worker_.events);
   Slot* slot = own_slot(question.key.hash);
   int64_t wanted = slot != nullptr ? return_lease(*slot, account) : 0;
+  if (&account.quota() != &quota) {
+    if (const std::optional<Outcome> refusal = account.refuse_excess(question)) {
+      note(question, *refusal, now);
+      return *refusal;
+    }
+  }
   account.adopt(quota, question.key);
 
   const Outcome outcome = account.decide(question, store_failed, worker_.events);

@@ -44,9 +44,8 @@ Usage usage_of_log(const Quota& quota, const Answer& answer) {
 }
 
 Usage usage_in_fleet(KeyTable& table, const Quota& quota, uint64_t hash, const Answer& answer,
-                     base::Now now) {
+                     int64_t cost, base::Now now) {
   if (quota.rate.kind == Kind::log) return usage_of_log(quota, answer);
-  const auto cost = static_cast<int64_t>(quota.spec.cost);
   const Meter told = meter_of(quota, answer, answer.now_us * 1000 - to_ns(now));
   Meter all = told;
   // Use that is in flight was sent before the question, so the answer has it.
@@ -76,10 +75,10 @@ Balance Limiter::standing(const Quota& quota, uint64_t hash, base::Now now) cons
 }
 
 Usage Limiter::usage(const Quota& quota, uint64_t hash, base::Now now,
-                     const std::optional<Answer>& fleet) const {
+                     const std::optional<Answer>& fleet, std::optional<uint32_t> given_cost) const {
+  const int64_t cost = given_cost.value_or(quota.spec.cost);
   if (fleet && is_store_time(fleet->now_us))
-    return usage_in_fleet(*table_, quota, hash, *fleet, now);
-  const auto cost = static_cast<int64_t>(quota.spec.cost);
+    return usage_in_fleet(*table_, quota, hash, *fleet, cost, now);
   std::vector<Log::Run> runs;
   Usage usage;
   const auto read = [&](Account& account) {
@@ -103,10 +102,10 @@ Usage Limiter::usage(const Quota& quota, uint64_t hash, base::Now now,
                   false);
 }
 
-Call Limiter::question_about(const Quota& quota, const Name& name) {
+Call Limiter::question_about(const Quota& quota, const Name& name, std::optional<uint32_t> cost) {
   Call call = call_for(quota, name, 0, {});
   call.op = Call::Op::peek;
-  call.use = static_cast<int64_t>(quota.spec.cost);
+  call.use = cost.value_or(quota.spec.cost);
   call.variant = variant_to_inherit(quota);
   return call;
 }

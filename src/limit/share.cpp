@@ -60,6 +60,7 @@ Call call_for(const Quota& quota, const Name& name, uint64_t hash, base::Now now
   return {.name = name,
           .algorithm = quota.spec.algorithm,
           .monthly = quota.spec.monthly,
+          .keeps_use = quota.spec.keeps_use,
           .terms = quota.terms,
           .origin = {.hash = hash, .made_ns = to_ns(now), .quota = quota.index}};
 }

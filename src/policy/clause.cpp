@@ -34,7 +34,8 @@ std::vector<std::string> folded_patterns(std::string_view route_path) {
   return patterns;
 }
 
-Clause::Clause(const config::Match& match, Role role, RegexSet& regexes, const std::string& place)
+Clause::Clause(const config::Match& match, ClauseRole role, RegexSet& regexes,
+               const std::string& place)
     : role_(role),
       methods_(match.method),
       ports_(match.port),
@@ -78,7 +79,7 @@ Clause::Clause(const config::Match& match, Role role, RegexSet& regexes, const s
 void Clause::add_route(const config::Match::Route& wanted) {
   auto routes = std::ranges::find(routes_, wanted.method, &Routes::method);
   if (routes == routes_.end()) routes = routes_.insert(routes, {wanted.method});
-  if (role_ == Role::exception) {
+  if (role_ == ClauseRole::exception) {
     routes->paths.emplace_back(wanted.path);
   } else {
     for (const std::string& pattern : folded_patterns(wanted.path))
@@ -98,8 +99,8 @@ Clause::Fields Clause::route_beyond_path() const {
   }
   if (to_check & route_method) {
     const std::string& wanted = routes_.front().method;
-    const bool is_run = role_ == Role::match ? http::may_run_as(*subject.head, wanted)
-                                             : subject.head->method == wanted;
+    const bool is_run = role_ == ClauseRole::match ? http::may_run_as(*subject.head, wanted)
+                                                   : subject.head->method == wanted;
     if (!is_run) return false;
   }
   if (to_check & port && !std::ranges::binary_search(ports_, subject.port)) return false;
@@ -126,7 +127,7 @@ bool Clause::rest_holds(const Subject& subject) const {
 }
 
 bool Clause::holds(const Subject& subject, const Routes& routes) const {
-  if (role_ == Role::exception) {
+  if (role_ == ClauseRole::exception) {
     return (routes.method.empty() || routes.method == subject.head->method) &&
            any_matches(routes.paths, subject.path);
   }
@@ -150,7 +151,7 @@ bool Clause::holds(const Subject& subject, const ValueGlobs& wanted) const {
     may_be_absent &= !sent.is_exact && !is_header;
   });
   if (may_be_absent) note(std::ranges::any_of(wanted.globs, &Glob::is_empty));
-  return role_ == Role::match || is_header ? any : all;
+  return role_ == ClauseRole::match || is_header ? any : all;
 }
 
 bool Clause::holds(const Subject& subject, const ValueRegexes& wanted) const {
@@ -164,8 +165,8 @@ bool Clause::holds(const Subject& subject, const ValueRegexes& wanted) const {
     });
     if (is_absent) scanner.scan(input, {});
   }
-  return role_ == Role::match ? scanner.is_in_any_text(wanted.group)
-                              : scanner.is_in_every_text(wanted.group);
+  return role_ == ClauseRole::match ? scanner.is_in_any_text(wanted.group)
+                                    : scanner.is_in_every_text(wanted.group);
 }
 
 }  // namespace headgate::policy

@@ -17,7 +17,7 @@ namespace headgate::policy {
 
 /// Where backends could read a request in several ways, a match holds if it does for any of them,
 /// and an exception only if it does for all. So no spelling gets round a rule.
-enum class Role : uint8_t { match, exception };
+enum class ClauseRole : uint8_t { match, exception };
 
 /// The patterns that a route's path stands for, among a request's folded paths.
 std::vector<std::string> folded_patterns(std::string_view route_path);
@@ -40,7 +40,7 @@ class Clause {
   static constexpr unsigned field_bits = 9;
 
   /// `place` is for messages.
-  Clause(const config::Match& match, Role role, RegexSet& regexes, const std::string& place);
+  Clause(const config::Match& match, ClauseRole role, RegexSet& regexes, const std::string& place);
 
   /// Those that the mapping has.
   [[nodiscard]] Fields fields() const { return fields_; }
@@ -72,7 +72,7 @@ class Clause {
   [[nodiscard]] bool rest_holds(const Subject& subject) const;
 
   Fields fields_ = 0;
-  Role role_;
+  ClauseRole role_;
   std::vector<std::string> methods_;
   std::vector<uint16_t> ports_;
   std::vector<Glob> hosts_;

@@ -64,10 +64,11 @@ void add_candidates(PathIndex::Entries& entries, const config::Match& match,
   }
 }
 
-std::vector<std::string> route_patterns(const config::Match& match, Role role) {
+std::vector<std::string> route_patterns(const config::Match& match, ClauseRole role) {
   std::vector<std::string> patterns;
   for (const config::Match::Route& route : match.route) {
-    const auto more = role == Role::match ? folded_patterns(route.path) : std::vector{route.path};
+    const auto more =
+        role == ClauseRole::match ? folded_patterns(route.path) : std::vector{route.path};
     patterns.insert(patterns.end(), more.begin(), more.end());
   }
   return patterns;
@@ -75,8 +76,8 @@ std::vector<std::string> route_patterns(const config::Match& match, Role role) {
 
 }  // namespace
 
-ClauseIndex::ClauseIndex(std::span<const Source> sources, Role role, const base::Hasher& hasher,
-                         RegexSet& regexes) {
+ClauseIndex::ClauseIndex(std::span<const Source> sources, ClauseRole role,
+                         const base::Hasher& hasher, RegexSet& regexes) {
   PathIndex::Entries paths;
   PathIndex::Entries routes;
   for (const Source& source : sources) {
@@ -85,7 +86,7 @@ ClauseIndex::ClauseIndex(std::span<const Source> sources, Role role, const base:
     const Clause& clause = clauses_.emplace_back(match, role, regexes, source.place);
     const Candidate whole = index | clause.fields();
     if (match.path.empty() && !match.route.empty()) {
-      add_candidates(role == Role::match ? routes : paths, match, route_patterns(match, role),
+      add_candidates(role == ClauseRole::match ? routes : paths, match, route_patterns(match, role),
                      whole, (whole & ~Clause::route) | clause.route_beyond_path());
     } else if (match.host.empty() && match.path.empty() && !match.path_regex.empty()) {
       by_regex_[clause.path_regexes().id] = whole & ~Clause::path_regex;

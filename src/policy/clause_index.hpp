@@ -23,7 +23,7 @@ class ClauseIndex {
 
   ClauseIndex() = default;
   /// The hasher must outlive it.
-  ClauseIndex(std::span<const Source> sources, Role role, const base::Hasher& hasher,
+  ClauseIndex(std::span<const Source> sources, ClauseRole role, const base::Hasher& hasher,
               RegexSet& regexes);
 
   /// Visits the index of each source that holds for this reading of the request, in any order and

@@ -4,7 +4,7 @@
 
 #include "evaluator.hpp"
 #include "headgate/policy/policy.hpp"
-#include "host.hpp"
+#include "shared_state.hpp"
 
 namespace headgate::policy {
 namespace {
@@ -12,14 +12,14 @@ namespace {
 /// Short beside a sync interval, and long enough to cost the poll loop nothing.
 constexpr base::Duration timed_work_step = std::chrono::milliseconds(1);
 
-Reporter reporter_for(Host& host, unsigned index) {
-  Telemetry& telemetry = host.channels[index].telemetry;
-  Reporter::Options options{index, host.options.hasher.words(index, 1), host.options.observer};
+Reporter reporter_for(SharedState& shared, unsigned index) {
+  Telemetry& telemetry = shared.channels[index].telemetry;
+  Reporter::Options options{index, shared.options.hasher.words(index, 1), shared.options.observer};
   if (options.observer != nullptr) {
-    options.on_strike = [&host, &telemetry](base::Now now) {
-      const std::lock_guard lock(host.mutex);
-      host.access.expire(now.mono);
-      host.take_strikes(telemetry, now);
+    options.on_strike = [&shared, &telemetry](base::Now now) {
+      const std::lock_guard lock(shared.mutex);
+      shared.access.expire(now.mono);
+      shared.take_strikes(telemetry, now);
     };
   }
   return {telemetry, std::move(options)};
@@ -28,19 +28,19 @@ Reporter reporter_for(Host& host, unsigned index) {
 }  // namespace
 
 struct Decider::Parts {
-  Parts(Host& shared, unsigned worker)
-      : host(shared),
-        channel(host.channels[worker]),
-        core(host.buckets.core(worker)),
+  Parts(SharedState& state, unsigned worker)
+      : shared(state),
+        channel(shared.channels[worker]),
+        core(shared.buckets.core(worker)),
         index(worker),
         waits(core, channel.plans),
-        evaluator({core, host.buckets.fleet(), host.access.reader(worker), channel.plans, waits,
-                   channel.telemetry.events, host.options.hasher},
-                  ReplyBuilder(core, host.options.hasher.words(worker, 0)),
-                  reporter_for(host, worker)),
-        settler(host.settlements, core, channel.telemetry.events) {}
+        evaluator({core, shared.buckets.fleet(), shared.access.reader(worker), channel.plans, waits,
+                   channel.telemetry.events, shared.options.hasher},
+                  ReplyBuilder(core, shared.options.hasher.words(worker, 0)),
+                  reporter_for(shared, worker)),
+        settler(shared.settlements, core, channel.telemetry.events) {}
 
-  Host& host;
+  SharedState& shared;
   WorkerChannel& channel;
   limit::Core& core;
   const Rulebook* book = nullptr;
@@ -50,10 +50,10 @@ struct Decider::Parts {
   Settler settler;
 };
 
-Decider::Decider(Host& host, unsigned worker)
-    : parts_(std::make_unique<Parts>(host, worker)),
-      notices_(&host.notices),
-      access_(&host.access.reader(worker)),
+Decider::Decider(SharedState& shared, unsigned worker)
+    : parts_(std::make_unique<Parts>(shared, worker)),
+      notices_(&shared.notices),
+      access_(&shared.access.reader(worker)),
       waiting_(&parts_->waits.size()) {
   parts_->core.set_doorbell(parts_->channel.doorbell);
   take_up_rules();
@@ -62,7 +62,7 @@ Decider::Decider(Host& host, unsigned worker)
 Decider::~Decider() = default;
 
 void Decider::take_up_rules() {
-  Edition& edition = *parts_->host.published.load(std::memory_order_acquire);
+  Edition& edition = *parts_->shared.published.load(std::memory_order_acquire);
   const Rulebook& book = edition.book;
   parts_->book = &book;
   parts_->evaluator.use(book, edition.scratch[parts_->index]);

@@ -58,8 +58,8 @@ inline limit::Name Attempt::name_in_store(const void* attempt) {
 }
 
 /// What a rule, or a whole request, makes of its limits' outcomes.
-struct Finding {
-  void add(const Finding& other) {
+struct RuleResult {
+  void add(const RuleResult& other) {
     if (other.weight() > weight()) *this = other;
   }
   /// A missing key, which no wait cures, outweighs any other refusal.
@@ -75,17 +75,17 @@ struct Finding {
   const Attempt* attempt = nullptr;  ///< The first with the longest wait. Null for a missing key.
 };
 
-inline Finding finding_of(const Hit& hit, std::span<const Attempt> attempts) {
+inline RuleResult result_of(const Hit& hit, std::span<const Attempt> attempts) {
   if (hit.basis == Hit::Basis::missing) return {Verdict::refuse, &hit};
-  Finding finding;
+  RuleResult result;
   for (const Attempt& attempt : attempts) {
     if (attempt.outcome.refused()) {
-      finding.add({Verdict::refuse, &hit, &attempt});
+      result.add({Verdict::refuse, &hit, &attempt});
     } else if (attempt.outcome.wait > base::Duration{}) {
-      finding.add({Verdict::delay, &hit, &attempt});
+      result.add({Verdict::delay, &hit, &attempt});
     }
   }
-  return finding;
+  return result;
 }
 
 /// One thread's scratch space, with room for a request that meets every rule of a rulebook. Only

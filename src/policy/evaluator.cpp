@@ -282,7 +282,7 @@ bool Evaluator::is_known_to_lose(const Evaluation& e) {
   if (!is_lost && std::ranges::any_of(e.attempts, asks) && !decide_exact_limits(e)) return;
 
   bool has_objection = false;
-  const Finding decisive = weigh(e, has_objection);
+  const RuleResult decisive = weigh(e, has_objection);
   Decision& decision = e.decision;
   decision.verdict = decisive.verdict;
   if (decisive.hit != nullptr) decision.rule = decisive.hit->allowance->rule->settings.name;
@@ -324,22 +324,22 @@ bool Evaluator::is_known_to_lose(const Evaluation& e) {
   return true;
 }
 
-/// The weightiest finding of the enforced rules. A dry run that refuses gives back its own charges.
-Finding Evaluator::weigh(const Evaluation& e, bool& has_objection) {
-  Finding decisive;
+/// The weightiest result of the enforced rules. A dry run that refuses gives back its own charges.
+RuleResult Evaluator::weigh(const Evaluation& e, bool& has_objection) {
+  RuleResult decisive;
   e.for_each_hit([&](const Hit& hit, std::span<Attempt> attempts) {
-    Finding finding = finding_of(hit, attempts);
-    if (finding.verdict == Verdict::allow) return;
+    RuleResult result = result_of(hit, attempts);
+    if (result.verdict == Verdict::allow) return;
     has_objection = true;
-    if (finding.verdict == Verdict::delay && !hit.allowance->dry_run && !may_hold(e)) {
+    if (result.verdict == Verdict::delay && !hit.allowance->dry_run && !may_hold(e)) {
       refund_all(attempts);
       // As with a full table, the shortage is not the client's doing.
-      limit::Outcome& outcome = attempts[finding.attempt - attempts.data()].outcome;
+      limit::Outcome& outcome = attempts[result.attempt - attempts.data()].outcome;
       outcome = {outcome.wait, limit::Outcome::Status::refused, limit::Outcome::Source::overflow};
-      finding.verdict = Verdict::refuse;
+      result.verdict = Verdict::refuse;
     }
-    if (!hit.allowance->dry_run) return decisive.add(finding);
-    if (finding.verdict == Verdict::refuse) refund_all(attempts);
+    if (!hit.allowance->dry_run) return decisive.add(result);
+    if (result.verdict == Verdict::refuse) refund_all(attempts);
   });
   return decisive;
 }
@@ -375,7 +375,7 @@ void Evaluator::admit(const Evaluation& e) {
     e.for_each_hit([&](const Hit& hit, std::span<Attempt> attempts) {
       const Allowance& allowance = *hit.allowance;
       if (!allowance.has_follow_up || allowance.dry_run != dry_run) return;
-      if (dry_run && finding_of(hit, attempts).verdict == Verdict::refuse) return;
+      if (dry_run && result_of(hit, attempts).verdict == Verdict::refuse) return;
       charge_debt(attempts);
       if (allowance.settlement != no_settlement) add_to_ticket(ticket, hit, attempts);
     });

@@ -38,7 +38,7 @@ class Evaluator {
               Decision& decision);
 
  private:
-  // Finding the hits.
+  // RuleResult the hits.
   void prefetch_buckets(const Hit& hit) const;
   void read_cached_plans(Prepared& prepared, base::Instant now);
   bool complete_hits(Evaluation& e);
@@ -59,7 +59,7 @@ class Evaluator {
   // Concluding.
   void conclude(const Evaluation& e, bool is_lost);
   bool decide_exact_limits(const Evaluation& e);
-  Finding weigh(const Evaluation& e, bool& has_objection);
+  RuleResult weigh(const Evaluation& e, bool& has_objection);
   void admit(const Evaluation& e);
   bool follow_up(const Evaluation& e);
   void charge_debt(std::span<const Attempt> attempts);

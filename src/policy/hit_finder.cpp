@@ -34,15 +34,15 @@ bool HitFinder::await_token(uint64_t token, Hit& hit, Found& found) {
     hit.basis = Hit::Basis::skipped;
     return false;
   }
-  found.pending_token = token;
+  if (token != unchecked_token) found.pending_token = token;
   found.is_irregular = true;
   return true;
 }
 
-[[gnu::noinline]] bool HitFinder::read_claimed_plan(const Subject& subject, Hit& hit,
-                                                    Found& found) const {
+[[gnu::noinline]] bool HitFinder::read_claimed_plan(const Request& request, const Subject& subject,
+                                                    Hit& hit, Found& found) const {
   const bool is_header = book_.plan_source->kind() == config::KeyPart::Kind::header;
-  if (is_header && !subject.behind_proxy) return true;
+  if (is_header && !subject.behind_proxy && !request.from_terminator) return true;
   // A proxy that adds its header puts it after any that the client sent.
   KeyVariant choices = 0;
   const ValueReader::Value name = book_.plan_source->read(
@@ -51,9 +51,13 @@ bool HitFinder::await_token(uint64_t token, Hit& hit, Found& found) {
   return name.pending_token == 0 || await_token(name.pending_token, hit, found);
 }
 
-[[gnu::noinline]] void HitFinder::lack_key(base::Address client, Hit& hit) const {
+/// A token that could not be checked may be good, and a client can bring that about by a flood of
+/// its own. So such a request is never skipped.
+[[gnu::noinline]] void HitFinder::lack_key(base::Address client, Hit& hit,
+                                           bool may_have_one) const {
   const CompiledRule& rule = *hit.allowance->rule;
-  switch (rule.settings.missing_key) {
+  const config::MissingKey setting = rule.settings.missing_key;
+  switch (may_have_one && setting == config::MissingKey::skip ? config::MissingKey::ip : setting) {
     case config::MissingKey::ip:
       if (rule.by_plan) hit.allowance += book_.plans.keyless_plan();
       return count_by_address(client, hit);

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "request_reader.hpp"
+#include "request_matcher.hpp"
 #include "rulebook.hpp"
 
 namespace headgate::policy {
@@ -24,7 +24,7 @@ class HitFinder {
 
   explicit HitFinder(const Rulebook& book) : book_(book), reader_(book.index) {}
 
-  RequestReader& reader() { return reader_; }
+  RequestMatcher& reader() { return reader_; }
 
   /// Needed if a rule reads a claim.
   void use_tokens(jwt::TokenCache* tokens) { reader_.scratch().tokens = tokens; }
@@ -45,7 +45,7 @@ class HitFinder {
            std::span<Hit> room, Found& found) const {
     const uint32_t cost = rule.has_varying_cost ? cost_of(rule, request, subject) : rule.cost;
     const uint32_t first = found.count;
-    rule.key.read(subject, [&](const Key& key) {
+    rule.key.read(subject, [&](const RequestKey& key) {
       if (found.count++ >= room.size()) [[unlikely]]
         return;
       Hit& hit = room[found.count - 1];
@@ -55,11 +55,12 @@ class HitFinder {
       hit.variant = key.variant;
       hit.basis = Hit::Basis::key;
       hit.plan_is = Hit::PlanIs::known;
-      if (key.status != Key::Status::present) [[unlikely]] {
-        const bool is_pending = key.status == Key::Status::pending;
-        if (!is_pending || await_token(key.hash, hit, found)) lack_key(subject.client, hit);
+      if (key.status != RequestKey::Status::present) [[unlikely]] {
+        const bool is_pending = key.status == RequestKey::Status::pending;
+        if (!is_pending || await_token(key.hash, hit, found))
+          lack_key(subject.client, hit, is_pending);
       } else if (rule.by_plan) {
-        find_plan(subject, key, hit, found);
+        find_plan(request, subject, key, hit, found);
         found.awaits_plan |= hit.basis == Hit::Basis::plan_unknown;
       }
       if (hit.basis == Hit::Basis::skipped) --found.count;
@@ -93,27 +94,29 @@ class HitFinder {
 
  private:
   static uint32_t cost_of(const CompiledRule& rule, const Request& request, const Subject& subject);
-  void lack_key(base::Address client, Hit& hit) const;
+  void lack_key(base::Address client, Hit& hit, bool may_have_one = false) const;
   void lack_plan(base::Address client, Hit& hit) const;
   static void count_by_address(base::Address client, Hit& hit);
   // False if the hit is skipped.
   static bool await_token(uint64_t token, Hit& hit, Found& found);
-  bool read_claimed_plan(const Subject& subject, Hit& hit, Found& found) const;
+  bool read_claimed_plan(const Request& request, const Subject& subject, Hit& hit,
+                         Found& found) const;
 
   bool is_enforced(const Request& request, base::Address client, const Hit& hit);
 
-  void find_plan(const Subject& subject, const Key& key, Hit& hit, Found& found) const {
+  void find_plan(const Request& request, const Subject& subject, const RequestKey& key, Hit& hit,
+                 Found& found) const {
     hit.plan_id = key.plan_id;
     hit.is_verified = key.verified;
     hit.claimed_plan = Hit::no_plan;
     hit.basis = Hit::Basis::plan_unknown;
-    if (book_.plan_source && !read_claimed_plan(subject, hit, found)) return;
+    if (book_.plan_source && !read_claimed_plan(request, subject, hit, found)) return;
     const std::optional<uint16_t> plan = book_.plans.in_file(key.plan_id);
     if (plan || !book_.has_store) assign_plan(plan, subject.client, hit);
   }
 
   const Rulebook& book_;
-  RequestReader reader_;
+  RequestMatcher reader_;
   std::array<TokenId, 64> token_ids_;
 };
 

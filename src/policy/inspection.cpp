@@ -11,8 +11,8 @@
 #include "headgate/base/ascii.hpp"
 #include "headgate/base/error.hpp"
 #include "headgate/config/names.hpp"
-#include "host.hpp"
 #include "key_survey.hpp"
+#include "shared_state.hpp"
 
 namespace headgate::policy {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 using RuleFinding = Explanation::Rule;
 
 /// One way to read what an operator typed.
-struct Meaning {
+struct KeyReading {
   Hit::Basis basis;
   TypedKey key;
 };
@@ -31,21 +31,21 @@ const CompiledRule& rule_named(const Rulebook& book, std::string_view name) {
                        "\"; the stats list the rules");
 }
 
-std::vector<Meaning> meanings_of(const CompiledRule& rule, std::string_view text) {
-  std::vector<Meaning> meanings;
+std::vector<KeyReading> readings_of(const CompiledRule& rule, std::string_view text) {
+  std::vector<KeyReading> readings;
   for (const Hit::Basis basis : {Hit::Basis::key, Hit::Basis::address}) {
-    if (auto key = rule.reader(basis).parse(text)) meanings.push_back({basis, std::move(*key)});
+    if (auto key = rule.reader(basis).parse(text)) readings.push_back({basis, std::move(*key)});
   }
-  if (meanings.empty()) {
+  if (readings.empty()) {
     throw base::BadInput("rule \"" + base::printable(rule.settings.name) + "\" counts by " +
                          config::to_string(rule.settings.key) +
                          "; give a value for each part, joined by commas");
   }
   const bool key_is_address = rule.key.has_address() && rule.settings.key.size() == 1;
-  if (meanings.size() == 2 && key_is_address && !rule.by_plan) meanings.pop_back();
-  if (meanings.size() == 2 && !key_is_address && text.starts_with("ip:"))
-    meanings.erase(meanings.begin());
-  return meanings;
+  if (readings.size() == 2 && key_is_address && !rule.by_plan) readings.pop_back();
+  if (readings.size() == 2 && !key_is_address && text.starts_with("ip:"))
+    readings.erase(readings.begin());
+  return readings;
 }
 
 std::optional<uint16_t> plan_in_store(const Rulebook& book, std::string_view api_key,
@@ -54,34 +54,34 @@ std::optional<uint16_t> plan_in_store(const Rulebook& book, std::string_view api
   return name ? book.plans.by_tag(plan_tag(*name)) : std::nullopt;
 }
 
-uint64_t hash_of(const CompiledRule& rule, const Meaning& meaning) {
-  return rule.reader(meaning.basis).hash(meaning.key) ^ rule.salt(meaning.basis);
+uint64_t hash_of(const CompiledRule& rule, const KeyReading& reading) {
+  return rule.reader(reading.basis).hash(reading.key) ^ rule.salt(reading.basis);
 }
 
 KeySurvey::Counter counter_of(const CompiledRule& rule, const CompiledLimit& limit,
-                              const Meaning& meaning) {
+                              const KeyReading& reading) {
   const limit::Name name =
-      rule.reader(meaning.basis).name(meaning.key, rule.name_seed(meaning.basis));
-  return {limit.quota, hash_of(rule, meaning) ^ limit.salt,
+      rule.reader(reading.basis).name(reading.key, rule.name_seed(reading.basis));
+  return {limit.quota, hash_of(rule, reading) ^ limit.salt,
           limit::variant_name(name, limit.quota->spec.variant)};
 }
 
-KeySurvey survey_of(const Allowance& allowance, const Meaning& meaning) {
+KeySurvey survey_of(const Allowance& allowance, const KeyReading& reading) {
   const CompiledRule& rule = *allowance.rule;
   KeySurvey survey{
-      {.rule = rule.settings.name, .key = rule.reader(meaning.basis).describe(meaning.key)}};
+      {.rule = rule.settings.name, .key = rule.reader(reading.basis).describe(reading.key)}};
   if (allowance.plan != nullptr) survey.state.plan = allowance.plan->name;
   for (const CompiledLimit& limit : allowance.limits)
-    survey.counters.push_back(counter_of(rule, limit, meaning));
+    survey.counters.push_back(counter_of(rule, limit, reading));
   return survey;
 }
 
 /// The plan of which most limits were the last that the key met on this host.
 const Allowance* last_allowance(const limit::Limiter& limiter, const CompiledRule& rule,
-                                const Meaning& meaning, base::Now now) {
+                                const KeyReading& reading, base::Now now) {
   const auto met = [&](const Allowance& allowance) {
     return std::ranges::count_if(allowance.limits, [&](const CompiledLimit& limit) {
-      return limiter.usage(*limit.quota, hash_of(rule, meaning) ^ limit.salt, now).last_under ==
+      return limiter.usage(*limit.quota, hash_of(rule, reading) ^ limit.salt, now).last_under ==
              limit.quota;
     });
   };
@@ -90,24 +90,24 @@ const Allowance* last_allowance(const limit::Limiter& limiter, const CompiledRul
 }
 
 /// For a key that an operator has typed, so without a request that could name its plan.
-KeySurvey survey_of(const Host& host, const Rulebook& book, const CompiledRule& rule,
-                    const Meaning& meaning, base::Now now, const PlanSource& plans) {
-  if (!rule.by_plan) return survey_of(rule.allowances.front(), meaning);
+KeySurvey survey_of(const SharedState& shared, const Rulebook& book, const CompiledRule& rule,
+                    const KeyReading& reading, base::Now now, const PlanSource& plans) {
+  if (!rule.by_plan) return survey_of(rule.allowances.front(), reading);
   const Allowance& fallback = rule.allowances[book.plans.keyless_plan()];
-  if (meaning.basis != Hit::Basis::key) return survey_of(fallback, meaning);
-  const std::string api_key = rule.key.plan_key(meaning.key);
+  if (reading.basis != Hit::Basis::key) return survey_of(fallback, reading);
+  const std::string api_key = rule.key.plan_key(reading.key);
   std::optional<uint16_t> plan = book.plans.in_file(book.plans.id_of(api_key));
   if (!plan) plan = plan_in_store(book, api_key, plans);
-  if (plan) return survey_of(rule.allowances[*plan], meaning);
+  if (plan) return survey_of(rule.allowances[*plan], reading);
   const Allowance* last =
-      book.plan_source ? last_allowance(host.buckets, rule, meaning, now) : nullptr;
-  KeySurvey survey = survey_of(last != nullptr ? *last : fallback, meaning);
+      book.plan_source ? last_allowance(shared.buckets, rule, reading, now) : nullptr;
+  KeySurvey survey = survey_of(last != nullptr ? *last : fallback, reading);
   survey.state.plan_is_unknown = book.plan_source && last == nullptr;
   return survey;
 }
 
 /// Adds the counters that only other plans have, each under its highest limit, which cuts no count.
-void add_other_counters(KeySurvey& survey, const CompiledRule& rule, const Meaning& meaning) {
+void add_other_counters(KeySurvey& survey, const CompiledRule& rule, const KeyReading& reading) {
   if (survey.state.plan_is_unknown) {
     survey.state.plan.clear();
     survey.counters.clear();
@@ -123,18 +123,18 @@ void add_other_counters(KeySurvey& survey, const CompiledRule& rule, const Meani
   for (const KeySurvey::Counter& counter : survey.counters)
     others.erase(counter.quota->spec.variant);
   for (const auto& [variant, limit] : others)
-    survey.counters.emplace_back(counter_of(rule, *limit, meaning)).applies = false;
+    survey.counters.emplace_back(counter_of(rule, *limit, reading)).applies = false;
 }
 
-/// Of two meanings, the one that is in use is meant, and else the address.
-KeyState& meant_of(std::span<KeySurvey> meanings) {
+/// Of two readings, the one that is in use is meant, and else the address.
+KeyState& meant_of(std::span<KeySurvey> readings) {
   const auto use = [](const KeySurvey& survey) {
     uint64_t sum = 0;
     for (const LimitState& limit : survey.state.limits)
       sum += limit.used + limit.used_before.value_or(0);
     return sum;
   };
-  return (use(meanings.front()) > use(meanings.back()) ? meanings.front() : meanings.back()).state;
+  return (use(readings.front()) > use(readings.back()) ? readings.front() : readings.back()).state;
 }
 
 /// The hits of one rule, each with its plan.
@@ -165,8 +165,13 @@ std::pair<RuleFinding, KeySurvey> explain_hit(const Subject& subject, const Hit&
     return {finding, {{.rule = rule.settings.name}}};
   }
   if (hit.allowance->limits.empty()) finding.outcome = RuleFinding::Outcome::unlimited;
-  return {finding, survey_of(*hit.allowance,
-                             {hit.basis, rule.reader(hit.basis).copy(subject, hit.variant)})};
+  KeySurvey survey =
+      survey_of(*hit.allowance, {hit.basis, rule.reader(hit.basis).copy(subject, hit.variant)});
+  for (size_t at = 0; at < survey.counters.size(); ++at) {
+    survey.counters[at].cost = std::min(hit.cost, hit.allowance->limits[at].max_cost);
+    finding.cost = hit.cost;
+  }
+  return {finding, std::move(survey)};
 }
 
 /// Zero, and the variants of all the rule's limits.
@@ -188,30 +193,31 @@ std::string_view name(Explanation::Rule::Outcome outcome) {
 
 KeyState Policy::show(std::string_view rule_name, std::string_view key, base::Now now,
                       const PlanSource& plans, const CountSource& counts) const {
-  const std::shared_ptr<const Rulebook> book = host_->share_book();
+  const std::shared_ptr<const Rulebook> book = shared_->share_book();
   const CompiledRule& rule = rule_named(*book, rule_name);
   std::vector<KeySurvey> surveys;
-  for (const Meaning& meaning : meanings_of(rule, key))
-    surveys.push_back(survey_of(*host_, *book, rule, meaning, now, plans));
-  read_counters(surveys, host_->buckets, now, counts);
+  for (const KeyReading& reading : readings_of(rule, key))
+    surveys.push_back(survey_of(*shared_, *book, rule, reading, now, plans));
+  read_counters(surveys, shared_->buckets, now, counts);
   return meant_of(surveys);
 }
 
 std::vector<KeyState> Policy::usage(std::string_view rule_name, std::span<const std::string> keys,
                                     base::Now now, const PlanSource& plans,
                                     const CountSource& counts) const {
-  const std::shared_ptr<const Rulebook> book = host_->share_book();
+  const std::shared_ptr<const Rulebook> book = shared_->share_book();
   const CompiledRule& rule = rule_named(*book, rule_name);
   std::vector<KeySurvey> surveys;
-  std::vector<size_t> ends;  // Of each key's meanings.
+  std::vector<size_t> ends;  // Of each key's readings.
   for (const std::string& key : keys) {
-    for (const Meaning& meaning : meanings_of(rule, key)) {
-      add_other_counters(surveys.emplace_back(survey_of(*host_, *book, rule, meaning, now, plans)),
-                         rule, meaning);
+    for (const KeyReading& reading : readings_of(rule, key)) {
+      add_other_counters(
+          surveys.emplace_back(survey_of(*shared_, *book, rule, reading, now, plans)), rule,
+          reading);
     }
     ends.push_back(surveys.size());
   }
-  read_counters(surveys, host_->buckets, now, counts);
+  read_counters(surveys, shared_->buckets, now, counts);
 
   std::vector<KeyState> states;
   size_t begin = 0;
@@ -227,26 +233,26 @@ std::vector<KeyState> Policy::usage(std::string_view rule_name, std::span<const 
 }
 
 void Policy::clear(std::string_view rule, std::string_view key, base::Now /*now*/) {
-  const std::shared_ptr<const Rulebook> book = host_->share_book();
+  const std::shared_ptr<const Rulebook> book = shared_->share_book();
   const CompiledRule& named = rule_named(*book, rule);
-  for (const Meaning& meaning : meanings_of(named, key)) {
+  for (const KeyReading& reading : readings_of(named, key)) {
     for (const uint32_t variant : variants_of(named))
-      host_->buckets.clear(limit::variant_hash(hash_of(named, meaning), variant));
+      shared_->buckets.clear(limit::variant_hash(hash_of(named, reading), variant));
   }
-  host_->notify_workers();
+  shared_->notify_workers();
 }
 
 std::vector<limit::Name> Policy::shared_names(std::string_view rule_name,
                                               std::string_view key) const {
-  const std::shared_ptr<const Rulebook> book = host_->share_book();
+  const std::shared_ptr<const Rulebook> book = shared_->share_book();
   const CompiledRule& rule = rule_named(*book, rule_name);
-  const std::vector<Meaning> meanings = meanings_of(rule, key);
+  const std::vector<KeyReading> readings = readings_of(rule, key);
   std::vector<limit::Name> names;
   if (!book->has_store || config::scope_in_effect(rule.settings) == base::Scope::local)
     return names;
-  for (const Meaning& meaning : meanings) {
+  for (const KeyReading& reading : readings) {
     const limit::Name name =
-        rule.reader(meaning.basis).name(meaning.key, rule.name_seed(meaning.basis));
+        rule.reader(reading.basis).name(reading.key, rule.name_seed(reading.basis));
     for (const uint32_t variant : variants_of(rule))
       names.push_back(limit::variant_name(name, variant));
   }
@@ -255,7 +261,7 @@ std::vector<limit::Name> Policy::shared_names(std::string_view rule_name,
 
 Explanation Policy::explain(const Request& request, base::Now now, const PlanSource& plans,
                             const CountSource& counts) const {
-  const std::shared_ptr<const Rulebook> book = host_->share_book();
+  const std::shared_ptr<const Rulebook> book = shared_->share_book();
   HitFinder finder(*book);
   jwt::TokenCounts uncounted;
   const auto tokens = book->tokens ? book->tokens->spare_cache(uncounted, now) : nullptr;
@@ -264,10 +270,10 @@ Explanation Policy::explain(const Request& request, base::Now now, const PlanSou
   const Subject& subject = finder.reader().read(request);
   explanation.client = subject.client.without_nat64();
   explanation.path = subject.path;
-  explanation.exempt = host_->access.is_exempt(subject.client, now.mono);
-  explanation.block = host_->access.block(request.peer, now.mono).block;
+  explanation.exempt = shared_->access.is_exempt(subject.client, now.mono);
+  explanation.block = shared_->access.block(request.peer, now.mono).block;
   if (explanation.block == Block::none) {
-    explanation.block = host_->access.block(subject.client, now.mono).block;
+    explanation.block = shared_->access.block(subject.client, now.mono).block;
   }
   if (explanation.block != Block::none) explanation.verdict = Verdict::refuse;
   if (explanation.exempt) return explanation;
@@ -288,7 +294,7 @@ Explanation Policy::explain(const Request& request, base::Now now, const PlanSou
           explain_hit(subject, hit);
     }
   }
-  read_counters(surveys, host_->buckets, now, counts);
+  read_counters(surveys, shared_->buckets, now, counts);
   for (size_t i = 0; i < surveys.size(); ++i) {
     RuleFinding& finding = explanation.rules[i];
     finding.state = std::move(surveys[i].state);

@@ -101,8 +101,8 @@ KeyReader::KeyReader(RuleIndex& index, const config::Rule& rule)
 
 KeyReader KeyReader::of_address(RuleIndex& index) { return {index, config::Rule{}}; }
 
-[[gnu::noinline]] Key KeyReader::read_compound(const Subject& subject, Key key,
-                                               Key::Variant& choices) const {
+[[gnu::noinline]] RequestKey KeyReader::read_compound(const Subject& subject, RequestKey key,
+                                                      RequestKey::Variant& choices) const {
   bool is_missing = false;
   uint64_t pending_token = 0;
   for (const ValueReader& part : parts_) {
@@ -120,14 +120,15 @@ KeyReader KeyReader::of_address(RuleIndex& index) { return {index, config::Rule{
   return key;
 }
 
-std::span<const Key> KeyReader::read_variants(const Subject& subject, Key::Variant choices,
-                                              std::array<Key, max_keys>& keys) const {
+std::span<const RequestKey> KeyReader::read_variants(const Subject& subject,
+                                                     RequestKey::Variant choices,
+                                                     std::array<RequestKey, max_keys>& keys) const {
   size_t count = 0;
-  for (Key::Variant variant = 0; variant <= choices; ++variant) {
+  for (RequestKey::Variant variant = 0; variant <= choices; ++variant) {
     if ((variant & ~choices) != 0) continue;
-    Key::Variant again = 0;
-    const Key key = read_variant(subject, variant, again);
-    const auto is_same = [&](const Key& other) {
+    RequestKey::Variant again = 0;
+    const RequestKey key = read_variant(subject, variant, again);
+    const auto is_same = [&](const RequestKey& other) {
       return other.status == key.status && other.hash == key.hash;
     };
     if (std::ranges::none_of(std::span(keys).first(count), is_same)) keys[count++] = key;
@@ -136,15 +137,15 @@ std::span<const Key> KeyReader::read_variants(const Subject& subject, Key::Varia
 }
 
 [[gnu::noinline]] uint64_t KeyReader::hash_plan_key(const Subject& subject,
-                                                    Key::Variant variant) const {
+                                                    RequestKey::Variant variant) const {
   return hasher_->text(plan_key(subject, variant));
 }
 
-std::string_view KeyReader::plan_key(const Subject& subject, Key::Variant variant) const {
+std::string_view KeyReader::plan_key(const Subject& subject, RequestKey::Variant variant) const {
   return text_of(parts_[plan_part_], subject, variant);
 }
 
-limit::Name KeyReader::name(const Subject& subject, Key::Variant variant,
+limit::Name KeyReader::name(const Subject& subject, RequestKey::Variant variant,
                             const limit::Name& seed) const {
   limit::Name name = seed;
   for (const ValueReader& part : parts_) {
@@ -155,7 +156,7 @@ limit::Name KeyReader::name(const Subject& subject, Key::Variant variant,
   return name;
 }
 
-std::string_view KeyReader::spell(const Subject& subject, Key::Variant variant,
+std::string_view KeyReader::spell(const Subject& subject, RequestKey::Variant variant,
                                   std::span<char> out) const {
   KeySpeller speller(out);
   for (const ValueReader& part : parts_) {
@@ -168,7 +169,7 @@ bool KeyReader::has_address() const {
   return std::ranges::find(parts_, Kind::ip, &ValueReader::kind) != parts_.end();
 }
 
-TypedKey KeyReader::copy(const Subject& subject, Key::Variant variant) const {
+TypedKey KeyReader::copy(const Subject& subject, RequestKey::Variant variant) const {
   TypedKey key;
   for (const ValueReader& part : parts_) {
     key.parts.push_back(

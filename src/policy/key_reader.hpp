@@ -24,7 +24,7 @@ struct TypedKey {
 };
 
 /// A request's key for one rule.
-struct Key {
+struct RequestKey {
   using Variant = KeyVariant;
   enum class Status : uint8_t {
     present,
@@ -48,12 +48,12 @@ class KeyReader {
   /// For the client's address, where that stands in for a missing key.
   static KeyReader of_address(RuleIndex& index);
 
-  /// Visits the request's Key. If a part is sent twice, it visits each key that a backend may
-  /// take, and so at most one that is missing.
+  /// Visits the request's RequestKey. If a part is sent twice, it visits each key that a backend
+  /// may take, and so at most one that is missing.
   template <class Visit>
   void read(const Subject& subject, Visit visit) const {
-    Key::Variant choices = 0;
-    const Key key = read_variant(subject, 0, choices);
+    RequestKey::Variant choices = 0;
+    const RequestKey key = read_variant(subject, 0, choices);
     if (choices == 0) [[likely]] {
       visit(key);
     } else {
@@ -61,23 +61,25 @@ class KeyReader {
     }
   }
 
-  /// Key::hash, for a key whose only part is the address.
+  /// RequestKey::hash, for a key whose only part is the address.
   [[nodiscard]] uint64_t hash(base::Address client) const {
     return hash_network(parts_[0].network_of(client), 0);
   }
 
   /// The key's name in the fleet's store. `seed` is limit::name_of() the limit's identity.
-  [[nodiscard]] limit::Name name(const Subject& subject, Key::Variant variant,
+  [[nodiscard]] limit::Name name(const Subject& subject, RequestKey::Variant variant,
                                  const limit::Name& seed) const;
   /// What plans are assigned to: the first part that is a credential, or else the first.
-  [[nodiscard]] std::string_view plan_key(const Subject& subject, Key::Variant variant) const;
+  [[nodiscard]] std::string_view plan_key(const Subject& subject,
+                                          RequestKey::Variant variant) const;
   /// As describe(), cut to fit `out`.
-  std::string_view spell(const Subject& subject, Key::Variant variant, std::span<char> out) const;
+  std::string_view spell(const Subject& subject, RequestKey::Variant variant,
+                         std::span<char> out) const;
 
   [[nodiscard]] bool has_address() const;
 
   // These allocate.
-  [[nodiscard]] TypedKey copy(const Subject& subject, Key::Variant variant) const;
+  [[nodiscard]] TypedKey copy(const Subject& subject, RequestKey::Variant variant) const;
   [[nodiscard]] std::optional<TypedKey> parse(std::string_view text) const;
   /// Printable, with the parts joined by commas, and a secret as the start of its SHA-256.
   [[nodiscard]] std::string describe(const TypedKey& key) const;
@@ -88,14 +90,16 @@ class KeyReader {
  private:
   using Kind = config::KeyPart::Kind;
 
-  static Key lacking(Key::Variant variant, uint64_t pending_token) {
-    return {.hash = pending_token,
-            .variant = variant,
-            .status = pending_token != 0 ? Key::Status::pending : Key::Status::missing};
+  static RequestKey lacking(RequestKey::Variant variant, uint64_t pending_token) {
+    return {
+        .hash = pending_token,
+        .variant = variant,
+        .status = pending_token != 0 ? RequestKey::Status::pending : RequestKey::Status::missing};
   }
 
-  Key read_variant(const Subject& subject, Key::Variant variant, Key::Variant& choices) const {
-    Key key{.variant = variant, .verified = is_verified_};
+  RequestKey read_variant(const Subject& subject, RequestKey::Variant variant,
+                          RequestKey::Variant& choices) const {
+    RequestKey key{.variant = variant, .verified = is_verified_};
     if (parts_.size() != 1) return read_compound(subject, key, choices);
     const ValueReader& part = parts_[0];
     if (part.kind() == Kind::ip) {
@@ -111,19 +115,20 @@ class KeyReader {
   }
 
   template <class Visit>
-  [[gnu::noinline]] void visit_variants(const Subject& subject, Key::Variant choices,
+  [[gnu::noinline]] void visit_variants(const Subject& subject, RequestKey::Variant choices,
                                         Visit visit) const {
-    std::array<Key, max_keys> keys;
-    for (const Key& key : read_variants(subject, choices, keys)) visit(key);
+    std::array<RequestKey, max_keys> keys;
+    for (const RequestKey& key : read_variants(subject, choices, keys)) visit(key);
   }
 
   [[nodiscard]] uint64_t hash_network(base::Address network, uint64_t state) const {
     return hasher_->words(network.high, network.low, state);
   }
-  Key read_compound(const Subject& subject, Key key, Key::Variant& choices) const;
-  std::span<const Key> read_variants(const Subject& subject, Key::Variant choices,
-                                     std::array<Key, max_keys>& keys) const;
-  [[nodiscard]] uint64_t hash_plan_key(const Subject& subject, Key::Variant variant) const;
+  RequestKey read_compound(const Subject& subject, RequestKey key,
+                           RequestKey::Variant& choices) const;
+  std::span<const RequestKey> read_variants(const Subject& subject, RequestKey::Variant choices,
+                                            std::array<RequestKey, max_keys>& keys) const;
+  [[nodiscard]] uint64_t hash_plan_key(const Subject& subject, RequestKey::Variant variant) const;
 
   const base::Hasher* hasher_;
   std::vector<ValueReader> parts_;

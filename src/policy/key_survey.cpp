@@ -38,7 +38,8 @@ void read_counters(std::span<KeySurvey> surveys, const limit::Limiter& limiter, 
   for (const KeySurvey& survey : surveys) {
     for (const KeySurvey::Counter& counter : survey.counters) {
       if (is_shared(counter))
-        questions.push_back(limit::Limiter::question_about(*counter.quota, counter.name));
+        questions.push_back(
+            limit::Limiter::question_about(*counter.quota, counter.name, counter.cost));
     }
   }
   const std::vector<limit::Answer> answers =
@@ -49,7 +50,8 @@ void read_counters(std::span<KeySurvey> surveys, const limit::Limiter& limiter, 
       std::optional<limit::Answer> answer;
       if (is_shared(counter) && next != answers.end()) answer = *next++;
       survey.state.of_fleet |= answer.has_value();
-      add_limit(survey.state, counter, limiter.usage(*counter.quota, counter.hash, now, answer));
+      add_limit(survey.state, counter,
+                limiter.usage(*counter.quota, counter.hash, now, answer, counter.cost));
     }
   }
 }

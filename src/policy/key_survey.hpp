@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,6 +16,7 @@ struct KeySurvey {
     const limit::Quota* quota = nullptr;
     uint64_t hash = 0;
     limit::Name name{};
+    std::optional<uint32_t> cost;  ///< Of the request that is asked about, if there is one.
     bool applies = true;  ///< False: it is that of another plan, which the key may have had.
   };
 

@@ -33,7 +33,7 @@ Matcher::Matcher(const config::Config& config, Request::Kind kind, const base::H
       std::vector<ClauseIndex::Source> list;
       list.reserve(except.size());
       for (const config::Match& match : except) list.push_back({&match, place});
-      exceptions_.emplace_back(list, Role::exception, hasher, regexes);
+      exceptions_.emplace_back(list, ClauseRole::exception, hasher, regexes);
       return exceptions_.size() - 1;
     };
     const uint32_t rule_except = add_exceptions(rule.except);
@@ -46,7 +46,7 @@ Matcher::Matcher(const config::Config& config, Request::Kind kind, const base::H
     if (rule.any_of.empty()) add(rule.match, 0);
     for (const config::Alternative& one : rule.any_of) add(one.match, add_exceptions(one.except));
   }
-  index_ = ClauseIndex(sources, Role::match, hasher, regexes);
+  index_ = ClauseIndex(sources, ClauseRole::match, hasher, regexes);
 }
 
 [[gnu::noinline]] bool Matcher::is_excepted(const Alternative& one, const Subject& subject) const {

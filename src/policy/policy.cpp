@@ -6,7 +6,7 @@
 
 #include "headgate/base/error.hpp"
 #include "headgate/config/check.hpp"
-#include "host.hpp"
+#include "shared_state.hpp"
 
 namespace headgate::policy {
 namespace {
@@ -38,17 +38,17 @@ RequestTotals totals_of(const Telemetry& telemetry) {
   return totals;
 }
 
-void add_token_events(const Host& host, std::vector<NamedCount>& events) {
+void add_token_events(const SharedState& shared, std::vector<NamedCount>& events) {
   using jwt::TokenCounts;
   for (const auto& [name, counter] : {std::pair("token_verified", &TokenCounts::verified),
                                       std::pair("token_rejected", &TokenCounts::rejected),
                                       std::pair("token_over_budget", &TokenCounts::over_budget),
                                       std::pair("token_timed_out", &TokenCounts::timed_out)}) {
     events.push_back({name});
-    for (const WorkerChannel& channel : host.channels)
+    for (const WorkerChannel& channel : shared.channels)
       events.back().value += (channel.token_counts.*counter).get();
   }
-  const auto& tokens = host.book().tokens;
+  const auto& tokens = shared.book().tokens;
   events.push_back({"token_keys_failed", tokens ? tokens->key_failures() : 0});
 }
 
@@ -62,66 +62,66 @@ void take_samples(base::Ring<Sample>& ring, TopTalkers& top) {
 }  // namespace
 
 Policy::Policy(config::Config config, const Options& options)
-    : host_(std::make_unique<Host>(std::move(config), options)) {}
+    : shared_(std::make_unique<SharedState>(std::move(config), options)) {}
 
 Policy::~Policy() = default;
 
-Decider& Policy::decider(unsigned worker) { return host_->deciders.at(worker); }
-PlanLookups& Policy::plan_lookups() { return host_->plan_exchange; }
-AccessList& Policy::access() const { return host_->access; }
-limit::Limiter& Policy::limiter() { return host_->buckets; }
-limit::Fleet& Policy::fleet() { return host_->buckets.fleet(); }
+Decider& Policy::decider(unsigned worker) { return shared_->deciders.at(worker); }
+PlanLookups& Policy::plan_lookups() { return shared_->plan_exchange; }
+AccessList& Policy::access() const { return shared_->access; }
+limit::Limiter& Policy::limiter() { return shared_->buckets; }
+limit::Fleet& Policy::fleet() { return shared_->buckets.fleet(); }
 
 void Policy::start_verifier() {
-  const std::lock_guard one_at_a_time(host_->reload_mutex);
-  host_->verifies_tokens = true;
-  if (const auto& tokens = host_->published.load()->book.tokens) tokens->start();
+  const std::lock_guard one_at_a_time(shared_->reload_mutex);
+  shared_->verifies_tokens = true;
+  if (const auto& tokens = shared_->published.load()->book.tokens) tokens->start();
 }
 
 void Policy::reload(config::Config config) {
   // Compiling can take long, and only another reload has to wait for it.
-  const std::lock_guard one_at_a_time(host_->reload_mutex);
-  const Rulebook& running = host_->published.load()->book;
+  const std::lock_guard one_at_a_time(shared_->reload_mutex);
+  const Rulebook& running = shared_->published.load()->book;
   if (const auto setting = config::setting_that_needs_restart(*running.config, config)) {
     throw base::BadInput(config.file + ": " + *setting +
                          ": a change needs a restart; undo it to reload the rest");
   }
-  auto edition = std::make_shared<Edition>(std::move(config), *host_, &running);
-  host_->access.configure(*edition->book.config);
-  if (host_->verifies_tokens && edition->book.tokens) edition->book.tokens->start();
+  auto edition = std::make_shared<Edition>(std::move(config), *shared_, &running);
+  shared_->access.configure(*edition->book.config);
+  if (shared_->verifies_tokens && edition->book.tokens) edition->book.tokens->start();
 
-  const std::lock_guard lock(host_->mutex);
-  host_->editions.push_back(std::move(edition));
-  host_->published = host_->editions.back().get();
-  host_->notify_workers();
-  host_->free_unread_editions();
+  const std::lock_guard lock(shared_->mutex);
+  shared_->editions.push_back(std::move(edition));
+  shared_->published = shared_->editions.back().get();
+  shared_->notify_workers();
+  shared_->free_unread_editions();
 }
 
 std::shared_ptr<const config::Config> Policy::config() const {
-  const std::lock_guard lock(host_->mutex);
-  return host_->book().config;
+  const std::lock_guard lock(shared_->mutex);
+  return shared_->book().config;
 }
 
 std::vector<Ban> Policy::maintain(base::Now now) {
-  const std::lock_guard lock(host_->mutex);
-  host_->free_unread_editions();
-  host_->access.expire(now.mono);
-  host_->top.advance(now.mono);
+  const std::lock_guard lock(shared_->mutex);
+  shared_->free_unread_editions();
+  shared_->access.expire(now.mono);
+  shared_->top.advance(now.mono);
   std::vector<Ban> earned;
-  for (WorkerChannel& channel : host_->channels) {
-    for (Ban& ban : host_->take_strikes(channel.telemetry, now)) earned.push_back(std::move(ban));
-    take_samples(channel.telemetry.clients, host_->top);
-    take_samples(channel.telemetry.keys, host_->top);
+  for (WorkerChannel& channel : shared_->channels) {
+    for (Ban& ban : shared_->take_strikes(channel.telemetry, now)) earned.push_back(std::move(ban));
+    take_samples(channel.telemetry.clients, shared_->top);
+    take_samples(channel.telemetry.keys, shared_->top);
   }
-  host_->last_maintained = now;
+  shared_->last_maintained = now;
   return earned;
 }
 
 Stats Policy::stats() const {
-  const std::lock_guard lock(host_->mutex);
+  const std::lock_guard lock(shared_->mutex);
   Stats stats;
   for (const std::string_view name : event_names) stats.events.push_back({name});
-  for (const WorkerChannel& channel : host_->channels) {
+  for (const WorkerChannel& channel : shared_->channels) {
     const RequestTotals& own = stats.requests_by_worker.emplace_back(totals_of(channel.telemetry));
     stats.requests.seen += own.seen;
     stats.requests.allowed += own.allowed;
@@ -132,15 +132,15 @@ Stats Policy::stats() const {
       stats.events[event].value += channel.telemetry.events[static_cast<Event>(event)].get();
     }
   }
-  add_token_events(*host_, stats.events);
-  for (const CompiledRule& rule : host_->book().rules) {
-    stats.rules.push_back(stats_of(rule, host_->options.workers));
+  add_token_events(*shared_, stats.events);
+  for (const CompiledRule& rule : shared_->book().rules) {
+    stats.rules.push_back(stats_of(rule, shared_->options.workers));
   }
 
-  const limit::Stats table = host_->buckets.stats(host_->last_maintained);
+  const limit::Stats table = shared_->buckets.stats(shared_->last_maintained);
   stats.keys = table.keys;
   stats.key_capacity = table.capacity;
-  const AccessList::Stats listed = host_->access.stats();
+  const AccessList::Stats listed = shared_->access.stats();
   stats.bans = listed.bans;
   stats.ban_capacity = max_bans;
   stats.events.insert(stats.events.end(), {{"key_evicted", table.evictions},
@@ -157,10 +157,10 @@ Stats Policy::stats() const {
 }
 
 Top Policy::top(size_t count) const {
-  const std::lock_guard lock(host_->mutex);
-  Top top = host_->top.top_clients(count);
-  for (const CompiledRule& rule : host_->book().rules) {
-    TopKeys keys = host_->top.top_keys(rule.id, count);
+  const std::lock_guard lock(shared_->mutex);
+  Top top = shared_->top.top_clients(count);
+  for (const CompiledRule& rule : shared_->book().rules) {
+    TopKeys keys = shared_->top.top_keys(rule.id, count);
     keys.rule = rule.settings.name;
     if (!keys.heaviest.empty()) top.rules.push_back(std::move(keys));
   }
@@ -168,7 +168,7 @@ Top Policy::top(size_t count) const {
 }
 
 bool Policy::next_refusal(StoredRecord& record) {
-  return std::ranges::any_of(host_->channels, [&](WorkerChannel& channel) {
+  return std::ranges::any_of(shared_->channels, [&](WorkerChannel& channel) {
     return channel.telemetry.refusals.pop(record);
   });
 }

@@ -29,19 +29,19 @@ void ReplyBuilder::start_reply(const Evaluation& e) const {
   if (replies_->has_cors()) reply.origin = replies_->origin_of(*e.request.head);
 }
 
-void ReplyBuilder::refuse(const Evaluation& e, const Finding& finding) {
-  const CompiledRule& rule = *finding.hit->allowance->rule;
+void ReplyBuilder::refuse(const Evaluation& e, const RuleResult& result) {
+  const CompiledRule& rule = *result.hit->allowance->rule;
   e.decision.action = must_reply(e) ? config::Action::reply : rule.settings.action;
   start_reply(e);
   Reply& reply = e.decision.reply;
-  if (finding.attempt == nullptr) {
+  if (result.attempt == nullptr) {
     if (e.request.kind == Request::Kind::http) e.decision.action = config::Action::reply;
     reply.kind = Reply::Kind::missing_key;
     reply.quota = rule.keyless_reply;
     return;
   }
-  reply.quota = finding.attempt->limit->reply_quota;
-  reply.retry_after = reply.reset = std::max(whole_seconds(finding.wait()), 1U);
+  reply.quota = result.attempt->limit->reply_quota;
+  reply.retry_after = reply.reset = std::max(whole_seconds(result.wait()), 1U);
   if (jitter_s_ != 0) reply.retry_after += base::reduce(random_(), jitter_s_ + 1);
 }
 

@@ -12,7 +12,7 @@ class ReplyBuilder {
   void use(const Rulebook& book);
 
   /// Over a limit, or without a key.
-  void refuse(const Evaluation& e, const Finding& finding);
+  void refuse(const Evaluation& e, const RuleResult& result);
   void refuse_blocked(const Evaluation& e, const Blocking& blocking) const;
   void refuse_as_ambiguous(const Evaluation& e) const;
   /// For the headers of an admitted request.

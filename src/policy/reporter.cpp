@@ -12,7 +12,7 @@ constexpr uint32_t samples_per_tick = 256;
 using KeyBuffer = std::array<char, max_key_text_bytes>;
 
 /// Without the key, which takes time to spell.
-Record record_of(const Evaluation& e, const Finding& finding) {
+Record record_of(const Evaluation& e, const RuleResult& result) {
   const Decision& decision = e.decision;
   Record record{.unix_time = e.now.since_epoch(),
                 .client = e.prepared.client.without_nat64(),
@@ -23,13 +23,13 @@ Record record_of(const Evaluation& e, const Finding& finding) {
     record.rule = decision.rule;
     record.retry_after = decision.reply.retry_after;
   }
-  if (finding.hit != nullptr) {
-    const Allowance& allowance = *finding.hit->allowance;
+  if (result.hit != nullptr) {
+    const Allowance& allowance = *result.hit->allowance;
     if (allowance.plan != nullptr) record.plan = allowance.plan->name;
-    if (allowance.dry_run && finding.verdict == Verdict::refuse) {
+    if (allowance.dry_run && result.verdict == Verdict::refuse) {
       record.dry_run = true;
       record.rule = allowance.rule->settings.name;
-      record.retry_after = whole_seconds(finding.wait());
+      record.retry_after = whole_seconds(result.wait());
     }
   }
   if (e.request.kind == Request::Kind::handshake) record.host = e.request.hello->server_name();
@@ -86,23 +86,23 @@ void Reporter::tick(base::Instant now) {
   for (Sampler* sampler : {&request_sampler_, &other_sampler_, &refusal_sampler_}) sampler->tick();
 }
 
-void Reporter::count_objections(const Evaluation& e, const Finding& decisive) {
+void Reporter::count_objections(const Evaluation& e, const RuleResult& decisive) {
   const CompiledRule* struck = nullptr;
   e.for_each_hit([&](const Hit& hit, std::span<const Attempt> attempts) {
     const Allowance& allowance = *hit.allowance;
-    const Finding finding = &hit == decisive.hit ? decisive : finding_of(hit, attempts);
+    const RuleResult result = &hit == decisive.hit ? decisive : result_of(hit, attempts);
     RuleCounters& counters = allowance.counters[options_.worker];
-    if (finding.verdict == Verdict::delay && e.decision.verdict != Verdict::refuse)
+    if (result.verdict == Verdict::delay && e.decision.verdict != Verdict::refuse)
       counters.delayed.add();
-    if (finding.verdict != Verdict::refuse) return;
+    if (result.verdict != Verdict::refuse) return;
     counters.refused.add();
     if (allowance.dry_run) {
       counters.dry_run_refused.add();
     } else if (allowance.rule->settings.ban &&
                std::exchange(struck, allowance.rule) != allowance.rule) {
-      strike(e, finding);
+      strike(e, result);
     }
-    if (logs_refusals_ && (allowance.dry_run || &hit == decisive.hit)) log(e, finding);
+    if (logs_refusals_ && (allowance.dry_run || &hit == decisive.hit)) log(e, result);
   });
 }
 
@@ -110,26 +110,26 @@ void Reporter::log_block(const Evaluation& e) {
   if (logs_refusals_) log(e, {});
 }
 
-[[gnu::noinline]] void Reporter::strike(const Evaluation& e, const Finding& finding) {
+[[gnu::noinline]] void Reporter::strike(const Evaluation& e, const RuleResult& result) {
   using Source = limit::Outcome::Source;
   if (!e.request.proven || book_->trusted.contains(e.prepared.client)) return;
   // A full table or a silent store is not this client's doing.
   const Source source =
-      finding.attempt != nullptr ? finding.attempt->outcome.source : Source::nowhere;
+      result.attempt != nullptr ? result.attempt->outcome.source : Source::nowhere;
   if (source == Source::overflow || source == Source::outage) return;
-  if (finding.hit->plan_is == Hit::PlanIs::guessed) return;
-  if (!telemetry_.strikes.push({e.prepared.client, e.now.mono, finding.hit->allowance->rule->id})) {
+  if (result.hit->plan_is == Hit::PlanIs::guessed) return;
+  if (!telemetry_.strikes.push({e.prepared.client, e.now.mono, result.hit->allowance->rule->id})) {
     telemetry_.events[Event::strike_lost].add();
   }
   if (options_.on_strike) options_.on_strike(e.now);
 }
 
-[[gnu::noinline]] void Reporter::log(const Evaluation& e, const Finding& finding) {
+[[gnu::noinline]] void Reporter::log(const Evaluation& e, const RuleResult& result) {
   if (refusal_sampler_.picks()) {
     refusal_sampler_.take(random_());
     KeyBuffer key;
-    Record record = record_of(e, finding);
-    record.key = spell_key(e, finding.hit, key);
+    Record record = record_of(e, result);
+    record.key = spell_key(e, result.hit, key);
     if (telemetry_.refusals.push(StoredRecord(record))) return;
   }
   telemetry_.events[Event::refusal_not_logged].add();
@@ -147,24 +147,24 @@ void Reporter::log_block(const Evaluation& e) {
     if (hit.basis == Hit::Basis::missing) return;
     KeySample sample{.rule_id = hit.allowance->rule->id,
                      .weight = weight,
-                     .refused = finding_of(hit, attempts).verdict == Verdict::refuse};
+                     .refused = result_of(hit, attempts).verdict == Verdict::refuse};
     KeyBuffer key;
     sample.size = spell_key(e, &hit, key).copy(sample.text.data(), sample.text.size());
     std::ignore = telemetry_.keys.push(sample);
   });
 }
 
-[[gnu::noinline]] void Reporter::show_observer(const Evaluation& e, const Finding& decisive) {
+[[gnu::noinline]] void Reporter::show_observer(const Evaluation& e, const RuleResult& decisive) {
   size_t size = 0;
-  Finding dry_run;
+  RuleResult dry_run;
   const Hit* by_plan = nullptr;
   e.for_each_hit([&](const Hit& hit, std::span<const Attempt> attempts) {
-    const Finding finding = finding_of(hit, attempts);
-    scratch_->outcomes[size++] = {hit.allowance->rule->index, finding.verdict, hit.key, hit.cost};
-    if (hit.allowance->dry_run) dry_run.add(finding);
+    const RuleResult result = result_of(hit, attempts);
+    scratch_->outcomes[size++] = {hit.allowance->rule->index, result.verdict, hit.key, hit.cost};
+    if (hit.allowance->dry_run) dry_run.add(result);
     if (by_plan == nullptr && hit.allowance->plan != nullptr) by_plan = &hit;
   });
-  Finding shown = decisive;
+  RuleResult shown = decisive;
   if (e.decision.verdict != Verdict::refuse && dry_run.verdict == Verdict::refuse) shown = dry_run;
   if (shown.hit == nullptr) shown.hit = by_plan;
 

@@ -35,7 +35,7 @@ class Reporter {
   }
 
   /// Also of a request that some rule refuses or delays, if only in a dry run.
-  void count_objections(const Evaluation& e, const Finding& decisive);
+  void count_objections(const Evaluation& e, const RuleResult& decisive);
   void log_block(const Evaluation& e);
   /// Once for a request that waited or is delayed, with the sum of both.
   void count_held(const Request& request, base::Duration time) {
@@ -43,12 +43,12 @@ class Reporter {
   }
 
   [[nodiscard]] bool has_observer() const { return options_.observer != nullptr; }
-  void show_observer(const Evaluation& e, const Finding& decisive);
+  void show_observer(const Evaluation& e, const RuleResult& decisive);
 
  private:
   void sample(const Evaluation& e, Sampler& sampler);
-  void strike(const Evaluation& e, const Finding& finding);
-  void log(const Evaluation& e, const Finding& finding);
+  void strike(const Evaluation& e, const RuleResult& result);
+  void log(const Evaluation& e, const RuleResult& result);
 
   Telemetry& telemetry_;
   Options options_;

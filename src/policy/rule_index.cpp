@@ -49,7 +49,7 @@ MatchList::MatchList(RuleIndex& index, std::span<const config::Match* const> mat
   std::vector<ClauseIndex::Source> sources;
   sources.reserve(matches.size());
   for (const config::Match* match : matches) sources.push_back({match, place});
-  clauses_ = ClauseIndex(sources, Role::match, index.hasher_, index.regexes_);
+  clauses_ = ClauseIndex(sources, ClauseRole::match, index.hasher_, index.regexes_);
 }
 
 std::optional<uint32_t> MatchList::first(const Subject& subject) const {

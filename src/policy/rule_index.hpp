@@ -21,7 +21,7 @@ class RuleIndex {
   RuleIndex(const RuleIndex&) = delete;
   RuleIndex& operator=(const RuleIndex&) = delete;
 
-  /// Call it once, after every MatchList and KeyReader is made and before any RequestReader is.
+  /// Call it once, after every MatchList and KeyReader is made and before any RequestMatcher is.
   /// Throws base::BadInput.
   void finish() { regexes_.compile(); }
 
@@ -32,7 +32,7 @@ class RuleIndex {
 
  private:
   friend class MatchList;
-  friend class RequestReader;
+  friend class RequestMatcher;
 
   base::Hasher hasher_;
   base::PrefixSet trusted_;

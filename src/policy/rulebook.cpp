@@ -50,8 +50,10 @@ class AllowanceMaker {
         workers_(workers),
         spec_rule_(base::load_be64(rule.key_seed.data())) {
     const auto is_list = [](const config::Plan& plan) { return plan.limits.size() > 1; };
-    has_list_ = rule.by_plan ? std::ranges::any_of(book.config->plans.limits, is_list)
-                             : settings_.limits.size() > 1;
+    plan_is_claimed_ = rule.by_plan && book.config->plans.from;
+    counts_by_period_ =
+        rule.by_plan ? plan_is_claimed_ || std::ranges::any_of(book.config->plans.limits, is_list)
+                     : settings_.limits.size() > 1;
   }
 
   void make_all() {
@@ -105,6 +107,7 @@ class AllowanceMaker {
                      .algorithm = config::algorithm_of(limit, settings_.algorithm),
                      .open = config::is_concurrent(settings_.count),
                      .monthly = rate.monthly,
+                     .keeps_use = plan_is_claimed_,
                      .count = rate.count,
                      .burst = config::burst_of(limit, settings_),
                      .queue = settings_.queue.value_or(rate.count),
@@ -113,7 +116,7 @@ class AllowanceMaker {
     if (book_.has_store) spec.scope = config::scope_of(limit, settings_, dry_run);
     if (!spec.open) spec.period = rate.period;
     // A lone limit keeps its count when its period changes, and has the name of layout 1.
-    if (has_list_ || rate.monthly || spec.algorithm != settings_.algorithm)
+    if (counts_by_period_ || rate.monthly || spec.algorithm != settings_.algorithm)
       spec.variant = variant_of(rate, spec.algorithm);
 
     CompiledLimit compiled{&buckets_.quota(spec), limit::variant_hash(0, spec.variant)};
@@ -137,7 +140,8 @@ class AllowanceMaker {
   Settlements& settlements_;
   unsigned workers_;
   uint64_t spec_rule_;
-  bool has_list_ = false;
+  bool plan_is_claimed_ = false;  // So a client with two tokens can switch plans at will.
+  bool counts_by_period_ = false;
 };
 
 std::vector<std::string> cost_headers_of(const config::Config& config) {

@@ -15,7 +15,7 @@
 #include "key_reader.hpp"
 #include "plan_book.hpp"
 #include "replies.hpp"
-#include "request_reader.hpp"
+#include "request_matcher.hpp"
 #include "settlement.hpp"
 #include "token_service.hpp"
 

@@ -71,7 +71,7 @@ class SubjectScratch {
   http::RoutePaths routes_;
 };
 
-/// A request as rules see it. A RequestReader makes it.
+/// A request as rules see it. A RequestMatcher makes it.
 struct Subject {
   base::Address client;
   std::string_view host;  ///< In lower case.

@@ -80,8 +80,9 @@ ValueReader::Value ValueReader::read_claim(const Subject& subject, KeyVariant va
   if (id.hash == 0) return {};
   const jwt::TokenCache::Lookup found = scratch.tokens->find(
       id.hash, subject.client, [&] { return token(*subject.head, variant, choices, scratch); });
-  if (found.token == nullptr) return {.pending_token = found.pending ? id.hash : 0};
-  return {found.token->claim(claim_)};
+  if (found.token != nullptr) return {found.token->claim(claim_)};
+  if (found.is_unchecked) return {.pending_token = unchecked_token};
+  return {.pending_token = found.pending ? id.hash : 0};
 }
 
 [[gnu::noinline]] ValueReader::Value ValueReader::read_any(const Subject& subject,

@@ -14,6 +14,9 @@
 
 namespace headgate::policy {
 
+/// In place of a pending token's id: one for which no answer is worth waiting.
+constexpr uint64_t unchecked_token = 1;
+
 /// The 16 bytes of an address, in network order.
 std::array<uint8_t, 16> wire_form(base::Address address);
 

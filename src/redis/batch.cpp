@@ -25,6 +25,7 @@ constexpr char flag_has_earlier = 1;
 constexpr char flag_reseed = 2;
 constexpr char flag_with_next = 4;
 constexpr char flag_inherits = 8;
+constexpr char flag_keeps_use = 16;
 constexpr char algorithm_month = 5;
 
 struct PackedCounter {
@@ -66,7 +67,8 @@ void Batch::add(const limit::Call& call, base::Duration lag) {
   packed_ += call.monthly ? algorithm_month : static_cast<char>(call.algorithm);
   packed_ += static_cast<char>(
       (call.reseed ? flag_reseed : 0) | (has_earlier ? flag_has_earlier : 0) |
-      (call.with_next ? flag_with_next : 0) | (call.variant != 0 ? flag_inherits : 0));
+      (call.with_next ? flag_with_next : 0) | (call.variant != 0 ? flag_inherits : 0) |
+      (call.keeps_use ? flag_keeps_use : 0));
   packed_.append(reinterpret_cast<const char*>(numbers.data()), sizeof numbers);
   keys_.push_back(layout_.counter(call.name));
   if (call.variant != 0)

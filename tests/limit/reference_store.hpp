@@ -116,13 +116,30 @@ class ReferenceStore {
       return charged;
     }
 
+    /// True if the bucket holds more than the call's terms allow, and so stays in its own.
+    bool stays_in_old_bucket() {
+      const double old_count = -key.depth;
+      key.a = std::max(key.a - (now - key.at) * old_count, 0.0);
+      key.at = now;
+      const double excess = key.a - depth / period * key.b;
+      if (excess <= 0) return false;
+      answer.a = depth + std::ceil(excess / old_count) * count;
+      changed = call.op == Call::Op::refund || (call.op == Call::Op::add && use != 0);
+      key.a += (call.op == Call::Op::add ? use : -use) * key.b;
+      life_us = std::max(key.a, 0.0) / old_count;
+      return true;
+    }
+
     void bucket() {
+      const double mark = call.keeps_use ? -count : depth;
       constexpr double lowest = -0x1p53;
       double a = lowest;
       if (present) {
         now = std::max(now, key.at);
+        const bool differs = key.b != period || key.depth != mark;
+        if (differs && call.keeps_use && key.depth < 0 && stays_in_old_bucket()) return;
         a = key.a;
-        if (key.b != period || key.depth != depth) {
+        if (differs) {
           a = std::min(std::floor(std::max(a, 0.0) / key.b * period), depth);
         }
         a = std::max(a - (now - key.at) * count, lowest);
@@ -137,7 +154,7 @@ class ReferenceStore {
       const double own = call.algorithm == base::Algorithm::leaky_bucket ? 0 : use * period;
       if (decide(std::max(a, 0.0) + own <= depth)) a = std::max(a, 0.0) + use * period;
 
-      key = {now, a, period, depth};
+      key = {now, a, period, mark};
       life_us = std::max(a, 0.0) / count;
       answer.a = a;
     }
@@ -173,10 +190,34 @@ class ReferenceStore {
       }
     }
 
+    [[nodiscard]] double carried() const {
+      if (call.algorithm != base::Algorithm::sliding_window) return 0;
+      return std::floor(key.b * (key.at + period - now) / period);
+    }
+
+    /// True if the window holds more than the call's terms allow, and so stays in its own.
+    bool stays_in_old_window() {
+      Call old = call;
+      old.terms = {key.depth, period, key.depth};
+      old.reseed = false;
+      Step own{old, key, true, now};
+      own.roll(own.key);
+      key = own.key;
+      if (key.a + carried() <= count) return false;
+      answer = {.a = std::min(key.a, count), .b = std::min(key.b, count)};
+      changed = own.changed;
+      own.window();
+      key = own.key;
+      life_us = own.life_us;
+      return true;
+    }
+
     void window() {
-      if (key.depth != depth && !call.monthly)
-        key = {key.at, std::min(key.a, count), std::min(key.b, count), depth};
       now = std::max(now, key.at);
+      if (key.depth != depth && !call.monthly) {
+        if (call.keeps_use && key.depth > 0 && stays_in_old_window()) return;
+        key = {key.at, std::min(key.a, count), std::min(key.b, count), depth};
+      }
       roll(key);
       if (seeding) {
         Stored seed{start(now - static_cast<double>(call.seed_age_us)), call.seed_a, call.seed_b};
@@ -190,9 +231,7 @@ class ReferenceStore {
         book(use, now - static_cast<double>(call.age_us));
       }
       if (call.op == Call::Op::refund) book(-use, static_cast<double>(call.stamp_us));
-      const bool sliding = call.algorithm == base::Algorithm::sliding_window;
-      const double carried = sliding ? std::floor(key.b * (key.at + period - now) / period) : 0;
-      if (decide(key.a + use + carried <= count)) key.a += use;
+      if (decide(key.a + use + carried() <= count)) key.a += use;
 
       const double windows = std::max(std::ceil(key.a / count), 1.0) + 1;
       life_us = (call.monthly ? start(key.at + period) + period : key.at + period * windows) - now;

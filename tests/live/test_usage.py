@@ -95,6 +95,40 @@ def test_usage_counts_a_key_whose_plan_comes_with_its_requests(cleanup, redis):
     assert idle.ask("usage", "api", "k")["keys"][0]["plan"] is None
 
 
+@pytest.mark.parametrize("scope", ["global", "exact"])
+def test_a_smaller_plan_on_another_host_does_not_refill_a_larger_one(cleanup, redis, scope):
+    algorithms = ["token_bucket", "sliding_window"]
+    config = {"plans": {"from": "header:X-Plan", "limits": {"free": "3/31d", "paid": "20/31d"}},
+              "rules": [{"name": name, "algorithm": name, "match": {"header": {"X-Key": name}},
+                         "key": "header:X-Key", "limit": "plan", "scope": scope}
+                        for name in algorithms]}
+    first, second = [Host(cleanup, redis, config) for _ in range(2)]
+    for name in algorithms:
+        def used():
+            return first.ask("usage", name, name)["keys"][0]["limits"][0]["used"]
+
+        wait_until(lambda: first.admitted(20, name, "X-Plan: paid\r\n") == 0 and used() == 20,
+                   "a spent key")
+        wait_until(lambda: second.ask("usage", name, name)["keys"][0]["limits"][0]["used"] == 20,
+                   "its report")
+        unaware = second.admitted(1, name, "X-Plan: free\r\n")
+        wait_until(lambda: used() == 20 + unaware, "the other host's report")
+        assert first.admitted(1, name, "X-Plan: free\r\n") == 0
+        assert first.admitted(5, name, "X-Plan: paid\r\n") == 0
+
+
+def test_explain_asks_as_a_terminator_would_and_at_the_requests_cost(cleanup, redis):
+    host = Host(cleanup, redis, {
+        "plans": PLANS | {"from": "header:X-Plan"},
+        "rules": [BY_KEY | {"limit": "plan", "scope": "exact",
+                            "costs": [{"match": {"path": "/report"}, "cost": 89}]}]})
+    assert host.admitted(2, "k", "X-Plan: paid\r\n") == 2
+    for url, outcome, cost in [("https://a/", "admits", 1), ("http://a:81/report", "refuses", 89)]:
+        rule, = host.ask("explain", url, "-H", "X-Key: k", "-H", "X-Plan: paid")["rules"]
+        assert (rule["plan"], rule["outcome"], rule["cost"]) == ("paid", outcome, cost)
+    assert "header:x-plan goes first" in host.ctl("plan", "get", "k").stdout.lower()
+
+
 def test_usage_names_what_is_wrong_with_its_input(cleanup, redis):
     host = Host(cleanup, redis, {"rules": [{"name": "r", "limit": "5/h"}]})
     keys = host.folder / "keys.txt"

@@ -4,6 +4,7 @@ policy_test = executable(
     'access_list_test.cpp',
     'ban_test.cpp',
     'charging_test.cpp',
+    'claimed_plan_test.cpp',
     'keys_test.cpp',
     'list_test.cpp',
     'matcher_test.cpp',

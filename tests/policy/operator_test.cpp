@@ -70,6 +70,19 @@ rules:
   EXPECT_EQ(policy->stats().rules[0].matched, 0);
 }
 
+TEST_F(Operator, ExplainGoesByTheCostOfTheRequest) {
+  load("rules: [{name: r, limit: [5/s, 15/h], costs: [{match: {path: /report}, cost: 10}]}]");
+  const auto explain = [&](const Ask& ask) { return policy->explain(Scanned(ask).request, now); };
+  EXPECT_EQ(explain({"/report"}).verdict, Verdict::allow);
+  EXPECT_EQ(explain({"/report"}).rules[0].cost, 10);
+  EXPECT_TRUE(passes({"/report"}));
+  pass(2s);
+  EXPECT_EQ(explain({"/"}).verdict, Verdict::allow);
+  EXPECT_EQ(explain({"/report"}).verdict, Verdict::refuse);
+  EXPECT_EQ(explain({"/report"}).rules[0].state.retry_after,
+            decide({"/report"}).reply.retry_after * 1s);
+}
+
 TEST_F(Operator, TopIsExactWhileTrafficIsLight) {
   load("rules: [{name: r, limit: 2/h, match: {path: /}}]");
   passing(9, {"/free"});

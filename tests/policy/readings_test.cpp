@@ -5,7 +5,7 @@
 
 #include "gate.hpp"
 #include "policy/key_reader.hpp"
-#include "policy/request_reader.hpp"
+#include "policy/request_matcher.hpp"
 
 namespace headgate::policy {
 namespace {
@@ -19,7 +19,7 @@ class Readings : public testing::Test {
     index_ = std::make_unique<RuleIndex>(config_, base::Hasher(1));
     key = std::make_unique<KeyReader>(*index_, config_.rules[0]);
     index_->finish();
-    reader_ = std::make_unique<RequestReader>(*index_);
+    reader_ = std::make_unique<RequestMatcher>(*index_);
   }
 
   /// `line` is "METHOD TARGET" or a target, and then any fields.
@@ -45,12 +45,12 @@ class Readings : public testing::Test {
   Lines keys(const std::string& line, const std::string& peer = "192.0.2.1") {
     const Subject& subject = read(line, peer);
     Lines found;
-    key->read(subject, [&](const Key& each) {
+    key->read(subject, [&](const RequestKey& each) {
       const TypedKey typed = key->copy(subject, each.variant);
       std::string text;
       for (const TypedKey::Part& part : typed.parts) text += (text.empty() ? "" : ",") + part.text;
-      found.push_back(each.status == Key::Status::present ? text : "-");
-      if (each.status != Key::Status::present) return;
+      found.push_back(each.status == RequestKey::Status::present ? text : "-");
+      if (each.status != RequestKey::Status::present) return;
       const TypedKey parsed = key->parse(text).value();
       EXPECT_EQ(key->hash(parsed), each.hash) << line;
       EXPECT_EQ(key->name(parsed, {}), key->name(subject, each.variant, {})) << line;
@@ -65,7 +65,7 @@ class Readings : public testing::Test {
  private:
   config::Config config_;
   std::unique_ptr<RuleIndex> index_;
-  std::unique_ptr<RequestReader> reader_;
+  std::unique_ptr<RequestMatcher> reader_;
   std::unique_ptr<Scanned> scanned_;
 };
 

@@ -71,6 +71,21 @@ TEST_F(Tokens, ARequestThatCannotWaitOrWaitsTooLongHasNoKey) {
   EXPECT_FALSE(decider().waiting());
 }
 
+TEST_F(Tokens, OneThatCouldNotBeCheckedIsNotSkipped) {
+  load(
+      "jwt: {secret: secret}\nrules: [{name: r, key: 'jwt:tenant', missing_key: skip, limit: "
+      "1/h}]");
+  int passed = 0;
+  for (int number = 0; number < 2100; ++number) {  // More than one client may have in the queue.
+    Scanned unheld({.fields = "Authorization: Bearer a.b." + std::to_string(number)});
+    unheld.request.may_hold = false;
+    passed += decider().decide(unheld.request, now).verdict == Verdict::allow ? 1 : 0;
+  }
+  EXPECT_GT(event("token_over_budget"), 0);
+  EXPECT_EQ(passed, 1);
+  EXPECT_EQ(passing(3), 3);
+}
+
 TEST_F(Tokens, ADryRunHoldsNoRequestAndBlamesNoneForANewToken) {
   load(by_tenant + ", dry_run: true}]");
   EXPECT_TRUE(passes(as_tenant("ann")));

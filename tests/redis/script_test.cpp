@@ -82,7 +82,7 @@ class CallMaker {
     Call call{.name = {static_cast<uint8_t>(key)}, .algorithm = static_cast<Algorithm>(key % 5)};
     const bool bucket = call.algorithm <= Algorithm::leaky_bucket;
     const bool window = !bucket && call.algorithm != Algorithm::sliding_log;
-    const int64_t count = (key < 5 ? 4 : key < 10 ? 25 : 3000) * (one_in(30) ? 2 : 1);
+    const int64_t count = (key < 5 ? 4 : key < 10 ? 25 : 3000) * (one_in(key < 5 ? 30 : 4) ? 2 : 1);
     const int64_t period = one_in(30) ? 700'000 : 1'000'000;
     const auto depth = static_cast<double>(bucket ? count * period : count);
     call.terms = {static_cast<double>(count), static_cast<double>(period), depth};
@@ -96,6 +96,7 @@ class CallMaker {
     }
     call.stamp_us = stamps[key] + (one_in(3) ? between(-300'000, 300'000) : 0);
     call.reseed = one_in(10);
+    call.keeps_use = key >= 5 && !one_in(50);
     if (one_in(3)) {
       call.seed_a = static_cast<double>(between(0, 2 * static_cast<int64_t>(depth)));
       call.seed_b = static_cast<double>(window ? between(0, count) : 0);

@@ -30,6 +30,8 @@ std::string outcome_text(const Json& rule) {
   }
   if (outcome == "skipped_missing_key") text = "skipped: no key";
   if (outcome == "refuses_missing_key") text = "refuses: no key";
+  if (const uint64_t cost = rule.value("cost", 0U); cost > 1)
+    text += ", at a cost of " + grouped(cost);
   return text + (rule.at("dry_run") ? " (dry run)" : "");
 }
 

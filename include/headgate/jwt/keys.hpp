@@ -12,14 +12,14 @@ struct evp_pkey_st;
 
 namespace headgate::jwt {
 
-enum class Algorithm : uint8_t { hs256, rs256, es256, eddsa };
+enum class SignatureAlgorithm : uint8_t { hs256, rs256, es256, eddsa };
 
 /// By its name in a token or a JWK. None for any other, "none" included.
-std::optional<Algorithm> algorithm_named(std::string_view name);
+std::optional<SignatureAlgorithm> algorithm_named(std::string_view name);
 
 /// A key serves one algorithm only, so a token cannot choose how it is used (RFC 8725 §3.1).
 struct SigningKey {
-  Algorithm algorithm = Algorithm::hs256;
+  SignatureAlgorithm algorithm = SignatureAlgorithm::hs256;
   std::string id;        ///< Its `kid`, if it has one.
   std::string material;  ///< The secret, or the public key in DER.
   std::shared_ptr<evp_pkey_st> public_key;

@@ -34,6 +34,7 @@ class TokenCache {
   struct Lookup {
     const VerifiedToken* token = nullptr;  ///< Null unless it is valid now.
     bool pending = false;
+    bool is_unchecked = false;  ///< There was no room to ask, or the answer is overdue.
   };
 
   /// Without a queue, find() verifies a new token itself.

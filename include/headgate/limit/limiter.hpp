@@ -53,10 +53,13 @@ class Limiter {
   /// Charges nothing and makes no entry. Tokens that cores hold count as used.
   [[nodiscard]] Balance standing(const Quota& quota, uint64_t hash, base::Now now) const;
   /// The same with what was used. With the store's answer to question_about(), it goes by the
-  /// fleet's count and what this host has yet to report.
+  /// fleet's count and what this host has yet to report. The wait is for a request of `given_cost`,
+  /// or else of Spec::cost.
   [[nodiscard]] Usage usage(const Quota& quota, uint64_t hash, base::Now now,
-                            const std::optional<Answer>& fleet = {}) const;
-  [[nodiscard]] static Call question_about(const Quota& quota, const Name& name);
+                            const std::optional<Answer>& fleet = {},
+                            std::optional<uint32_t> given_cost = {}) const;
+  [[nodiscard]] static Call question_about(const Quota& quota, const Name& name,
+                                           std::optional<uint32_t> cost = {});
   /// Forgets a key here, and on each core at its next tick. False if there was no entry.
   /// Connections that are open stay counted.
   bool clear(uint64_t hash);

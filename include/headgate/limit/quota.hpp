@@ -22,6 +22,9 @@ struct Spec {
   /// A fixed window over the UTC calendar month, whatever `algorithm` and `period` say. Its count
   /// is a bill: no excess moves to the next month, and a lowered limit forgives nothing.
   bool monthly = false;
+  /// A key that comes from a larger limit is refused until its use fits this one. Otherwise the
+  /// excess is forgiven, which a client that can switch between the two would turn into a refill.
+  bool keeps_use = false;
   /// Tells apart the limits of one rule and key: see variant_hash(). A key that is new under a
   /// variant takes over its counts under variant zero, if those have the same algorithm and period.
   uint32_t variant = 0;

@@ -62,6 +62,13 @@
 // something, or brought a seed above zero that step 1 looked at; the key then lives `ttl_margin_us`
 // longer than step 3 says, rounded up to a millisecond.
 //
+// With `keeps_use`, a bucket keeps -count in place of depth, so that its rate is known later. If a
+// bucket has that mark and another rate, or a window has another depth above zero, it is first
+// drained or rolled under its own terms. If it then holds more tokens than the call's terms allow,
+// it stays in its own terms: `add` and `refund` are applied in those, without a seed, and `take`
+// does not admit. A bucket then answers with depth, plus what the call's rate drains until the
+// tokens fit, and a window with its counts from before step 2, cut to `count`.
+//
 // A `take` that is `with_next` is one step with the next call. If any of such a list does not
 // admit, all of it are peeks, and those that admit are `held_back`.
 //
@@ -111,6 +118,7 @@ struct Call {
   Op op = Op::add;
   base::Algorithm algorithm = base::Algorithm::token_bucket;
   bool monthly = false;
+  bool keeps_use = false;
   bool reseed = false;
   bool with_next = false;
   uint32_t variant = 0;  ///< Only while the key may be new to the store.

@@ -48,6 +48,7 @@ struct Explanation {
     Outcome outcome = Outcome::admits;
     bool dry_run = false;
     bool by_address = false;  ///< The key is missing or unknown, so the address stands in.
+    uint32_t cost = 0;        ///< What the request would be charged. Zero if no limit counts it.
     KeyState state;
   };
 

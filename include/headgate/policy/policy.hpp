@@ -82,12 +82,12 @@ struct Prepared {
 /// The most that Decider::render_reply() or render_quota() writes.
 constexpr size_t max_reply_bytes = 12 << 10;
 
-struct Host;
+struct SharedState;
 
 /// One worker's way to the rules. No call allocates, throws or waits for another thread's I/O.
 class Decider {
  public:
-  Decider(Host& host, unsigned worker);
+  Decider(SharedState& shared, unsigned worker);
   ~Decider();
 
   /// Between bursts and after every sleep: takes up a reload and does timed work.
@@ -138,7 +138,8 @@ class Decider {
   /// which only cost_headers() are read.
   void on_response(const Ticket& ticket, uint16_t status, std::string_view response_head,
                    base::Now now);
-  /// Exactly once for a ticket, after any on_response(), however the request or connection ends.
+  /// Exactly once for a ticket, however the request or connection ends. Usually after
+  /// on_response(), but either order is allowed.
   void on_end(const Ticket& ticket, base::Now now);
   /// In lower case. They last as config() does.
   [[nodiscard]] std::span<const std::string> cost_headers() const;
@@ -247,7 +248,7 @@ class Policy {
                                                       std::string_view key) const;
 
  private:
-  std::unique_ptr<Host> host_;
+  std::unique_ptr<SharedState> shared_;
 };
 
 }  // namespace headgate::policy

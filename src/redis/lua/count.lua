@@ -18,7 +18,7 @@ local NOTE = '<HBdd' -- Which call; 1 if admitted, 2 if held back; its time; its
 -- A call is a head (operation, algorithm, flags, count, period, depth, use, age or stamp) and a
 -- tail (earlier use, its age, seed a, seed b, the seed's age), which is seldom read.
 local HEAD, TAIL, CALL_BYTES = '<BBBddddd', '<ddddd', 83
-local INHERITS, WITH_NEXT, RESEED, HAS_EARLIER = 8, 4, 2, 1
+local KEEPS_USE, INHERITS, WITH_NEXT, RESEED, HAS_EARLIER = 16, 8, 4, 2, 1
 local STAMP_TOLERANCE, DAY = 1e6, 86400e6
 local LONG_FULL = -2 ^ 53
 local RECEIPT_TTL_S = '120'
@@ -56,15 +56,34 @@ local function keep(key, at, a, b, depth, expires, life_us, spare_us)
 end
 
 -- Each algorithm returns the counter's numbers, its time, and whether it admits.
-local repeated = false
+local repeated, keeps_use = false, false
+
+local function refusal(op)
+  if op == TAKE or op == PEEK then return false end
+  return nil
+end
 
 local function bucket(key, stored, tail, op, algorithm, flags, count, period, depth, use, age)
   local now, owed, expires, changed = clock, LONG_FULL, 0, false
+  local mark = keeps_use and -count or depth
   if stored then
-    local at, unit, old_depth
-    at, owed, unit, old_depth, expires = read(COUNTER, stored)
+    local at, unit, old_mark
+    at, owed, unit, old_mark, expires = read(COUNTER, stored)
     if at > now then now = at end
-    if unit ~= period or old_depth ~= depth then
+    if unit ~= period or old_mark ~= mark then
+      if keeps_use and old_mark < 0 then
+        local old_count = -old_mark
+        owed, at = max(owed - (now - at) * old_count, 0), now
+        local excess = owed - depth / period * unit
+        if excess > 0 then -- It stays in its own terms until it fits these.
+          if op == REFUND or op == ADD and use ~= 0 then
+            owed = owed + (op == ADD and use or -use) * unit
+            keep(key, now, owed, unit, old_mark, expires, max(owed, 0) / old_count, 0)
+          end
+          local seen = depth + ceil(excess / old_count) * count
+          return pack(COUNTER, now, seen, period, mark, expires), now, refusal(op)
+        end
+      end
       owed = min(floor(max(owed, 0) / unit * period), depth)
     end
     owed = owed - (now - at) * count
@@ -89,11 +108,11 @@ local function bucket(key, stored, tail, op, algorithm, flags, count, period, de
     if admitted and op == TAKE then owed, changed = after, true end
   end
 
-  if not changed then return pack(COUNTER, now, owed, period, depth, expires), now, admitted end
+  if not changed then return pack(COUNTER, now, owed, period, mark, expires), now, admitted end
   -- Each use puts off a bucket's end, so one that is used again gets time to spare.
   local life_us = owed > 0 and owed / count or 0
   local spare_us = stored and life_us / 2 + 1e6 or 0
-  return keep(key, now, owed, period, depth, expires, life_us, spare_us), now, admitted
+  return keep(key, now, owed, period, mark, expires, life_us, spare_us), now, admitted
 end
 
 -- The counts of this window and the last, some windows later. An excess moves on.
@@ -116,14 +135,33 @@ local function book(current, previous, use, offset, count, period)
   return current, previous
 end
 
+-- What the last window still weighs, with `left` of this one to go.
+local function carried(algorithm, previous, left, period)
+  return algorithm == SLIDING_WINDOW and floor(previous * left / period) or 0
+end
+
 local function window(key, stored, tail, op, algorithm, flags, count, period, depth, use, age)
   local now, start = clock, clock - clock % period
   local current, previous, expires, changed = 0, 0, 0, false
   if stored then
     local at, old_depth
     at, current, previous, old_depth, expires = read(COUNTER, stored)
-    if old_depth ~= depth then current, previous = min(current, count), min(previous, count) end
     if at > now then now, start = at, at - at % period end
+    if old_depth ~= depth then
+      local used = 0
+      if keeps_use and old_depth > 0 then
+        current, previous = roll(current, previous, start - at, old_depth, period)
+        at, used = start, current + carried(algorithm, previous, start + period - now, period)
+      end
+      current, previous = min(current, count), min(previous, count)
+      if used > count then -- It stays in its own terms until it fits these.
+        if op == ADD or op == REFUND then
+          window(key, stored, tail, op, algorithm, flags % RESEED, old_depth, period, old_depth, use,
+                 age)
+        end
+        return pack(COUNTER, start, current, previous, depth, expires), now, refusal(op)
+      end
+    end
     if at < start then current, previous = roll(current, previous, start - at, count, period) end
   end
   if not stored or flags > 0 then
@@ -149,11 +187,7 @@ local function window(key, stored, tail, op, algorithm, flags, count, period, de
     current, previous = book(current, previous, -use, age - start, count, period)
     changed = true
   else
-    local carried = 0
-    if algorithm == SLIDING_WINDOW then
-      carried = floor(previous * (start + period - now) / period)
-    end
-    admitted = current + use + carried <= count
+    admitted = current + use + carried(algorithm, previous, start + period - now, period) <= count
     if admitted and op == TAKE then current, changed = current + use, true end
   end
 
@@ -366,6 +400,8 @@ while i <= total do
   if repeated then op, use = ADD, 0 end
   local key, stored, with_next = keys[i], nil, false
   if fetched then stored = fetched[i] else stored = call('MGET', key)[1] end -- GET fails on a list.
+  keeps_use = flags >= KEEPS_USE
+  if keeps_use then flags = flags - KEEPS_USE end
   if flags >= WITH_NEXT then
     if i > taken_to then
       if flags >= INHERITS then

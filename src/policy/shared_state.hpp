@@ -20,7 +20,7 @@ namespace headgate::policy {
 
 /// A rulebook with the scratch space that it takes, all made before any worker sees it.
 struct Edition {
-  Edition(config::Config config, Host& host, const Rulebook* earlier);
+  Edition(config::Config config, SharedState& shared, const Rulebook* earlier);
 
   Rulebook book;
   std::deque<Scratch> scratch;  ///< One for each worker.
@@ -38,8 +38,8 @@ struct alignas(64) WorkerChannel {
 };
 
 /// What a Policy holds.
-struct Host {
-  Host(config::Config config, const Policy::Options& given);
+struct SharedState {
+  SharedState(config::Config config, const Policy::Options& given);
 
   /// Of a reload or a clear.
   void notify_workers();

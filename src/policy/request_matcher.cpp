@@ -1,4 +1,4 @@
-#include "request_reader.hpp"
+#include "request_matcher.hpp"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace headgate::policy {
 
-RequestReader::RequestReader(const RuleIndex& index)
+RequestMatcher::RequestMatcher(const RuleIndex& index)
     : index_(index),
       found_(index.rule_count_),
       found_in_turn_(index.rule_count_),
@@ -15,7 +15,7 @@ RequestReader::RequestReader(const RuleIndex& index)
   subject_.path_regexes = &scratch_.regexes;
 }
 
-[[gnu::noinline]] void RequestReader::normalise(const http::RequestHead& head) {
+[[gnu::noinline]] void RequestMatcher::normalise(const http::RequestHead& head) {
   using Buffer = SubjectScratch::Buffer;
   subject_.host = http::normal_host(head, scratch_.buffer(Buffer::host));
   subject_.path = http::normal_path(head, scratch_.buffer(Buffer::path));
@@ -26,7 +26,7 @@ RequestReader::RequestReader(const RuleIndex& index)
   if (other_reading_.path != subject_.path) subject_.other_reading = &other_reading_;
 }
 
-[[gnu::noinline]] void RequestReader::read_headless(const Request& request) {
+[[gnu::noinline]] void RequestMatcher::read_headless(const Request& request) {
   scratch_.start(0);
   subject_.host = {};
   subject_.path = {};
@@ -37,12 +37,12 @@ RequestReader::RequestReader(const RuleIndex& index)
   subject_.ja4 = request.hello->ja4();
 }
 
-[[gnu::noinline]] void RequestReader::sort_rules(std::span<uint32_t> rules) {
+[[gnu::noinline]] void RequestMatcher::sort_rules(std::span<uint32_t> rules) {
   if (rules.size() == 2) return std::swap(rules[0], rules[1]);
   std::ranges::sort(rules);
 }
 
-std::map<uint32_t, bool> RequestReader::match_with_excepted(const Subject& subject) const {
+std::map<uint32_t, bool> RequestMatcher::match_with_excepted(const Subject& subject) const {
   std::map<uint32_t, bool> applies;
   matcher_for(subject).find(subject,
                             [&](uint32_t rule, bool excepted) { applies[rule] |= !excepted; });

@@ -1,4 +1,4 @@
-#include "host.hpp"
+#include "shared_state.hpp"
 
 #include <algorithm>
 
@@ -7,20 +7,20 @@
 namespace headgate::policy {
 namespace {
 
-std::shared_ptr<TokenService> token_service_for(const Rulebook& book, Host& host,
+std::shared_ptr<TokenService> token_service_for(const Rulebook& book, SharedState& shared,
                                                 std::shared_ptr<TokenService> earlier) {
   const std::optional<config::Jwt>& settings = book.config->jwt;
   if (!settings) return nullptr;
   if (earlier && earlier->serves(*settings, book.index.claims())) return earlier;
   std::vector<TokenService::Worker> workers;
-  workers.reserve(host.channels.size());
-  for (WorkerChannel& channel : host.channels) {
+  workers.reserve(shared.channels.size());
+  for (WorkerChannel& channel : shared.channels) {
     workers.push_back(
-        {host.options.stand_alone ? nullptr : &channel.doorbell, &channel.token_counts});
+        {shared.options.stand_alone ? nullptr : &channel.doorbell, &channel.token_counts});
   }
   try {
     return std::make_shared<TokenService>(*settings, book.index.claims(), workers,
-                                          book.config->tables.keys, host.options.hasher,
+                                          book.config->tables.keys, shared.options.hasher,
                                           earlier.get());
   } catch (const base::BadInput& error) {
     throw base::BadInput(book.config->file + ": " + error.what());
@@ -29,16 +29,16 @@ std::shared_ptr<TokenService> token_service_for(const Rulebook& book, Host& host
 
 }  // namespace
 
-Edition::Edition(config::Config config, Host& host, const Rulebook* earlier)
-    : book(std::move(config), host.options, host.buckets, host.settlements, earlier) {
-  book.tokens = token_service_for(book, host, earlier != nullptr ? earlier->tokens : nullptr);
-  for (unsigned worker = 0; worker < host.options.workers; ++worker) {
+Edition::Edition(config::Config config, SharedState& shared, const Rulebook* earlier)
+    : book(std::move(config), shared.options, shared.buckets, shared.settlements, earlier) {
+  book.tokens = token_service_for(book, shared, earlier != nullptr ? earlier->tokens : nullptr);
+  for (unsigned worker = 0; worker < shared.options.workers; ++worker) {
     scratch.emplace_back(book).finder.use_tokens(book.tokens ? book.tokens->cache(worker)
                                                              : nullptr);
   }
 }
 
-Host::Host(config::Config config, const Policy::Options& given)
+SharedState::SharedState(config::Config config, const Policy::Options& given)
     : options(given),
       buckets({.keys = config.tables.keys, .workers = given.workers}),
       access(config, given.hasher, given.workers) {
@@ -54,24 +54,24 @@ Host::Host(config::Config config, const Policy::Options& given)
   for (unsigned index = 0; index < options.workers; ++index) deciders.emplace_back(*this, index);
 }
 
-void Host::notify_workers() {
+void SharedState::notify_workers() {
   ++notices;
   for (WorkerChannel& channel : channels) channel.doorbell.ring();
 }
 
-std::shared_ptr<const Rulebook> Host::share_book() {
+std::shared_ptr<const Rulebook> SharedState::share_book() {
   const std::lock_guard lock(mutex);
   return {editions.back(), &book()};
 }
 
-void Host::free_unread_editions() {
+void SharedState::free_unread_editions() {
   uint64_t oldest = book().generation;
   for (const WorkerChannel& channel : channels)
     oldest = std::min(oldest, channel.generation_in_use.load(std::memory_order_acquire));
   while (editions.front()->book.generation < oldest) editions.pop_front();
 }
 
-std::vector<Ban> Host::take_strikes(Telemetry& telemetry, base::Now now) {
+std::vector<Ban> SharedState::take_strikes(Telemetry& telemetry, base::Now now) {
   std::vector<Ban> earned;
   Strike strike;
   // A flood refills the ring as fast as it is emptied, so take only what is there now.

@@ -13,11 +13,11 @@ namespace headgate::policy {
 
 /// Works out a request's client and rules. It holds the scratch space, so it is for one thread.
 /// What it returns lasts until the next read().
-class RequestReader {
+class RequestMatcher {
  public:
-  explicit RequestReader(const RuleIndex& index);
-  RequestReader(const RequestReader&) = delete;
-  RequestReader& operator=(const RequestReader&) = delete;
+  explicit RequestMatcher(const RuleIndex& index);
+  RequestMatcher(const RequestMatcher&) = delete;
+  RequestMatcher& operator=(const RequestMatcher&) = delete;
 
   const Subject& read(const Request& request) {
     subject_.behind_proxy = index_.trusted_.contains(request.peer);
