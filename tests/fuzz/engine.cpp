@@ -1,4 +1,5 @@
 #include <fuzzer/FuzzedDataProvider.h>
+#include <sys/prctl.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -96,6 +97,12 @@ Bytes next_frame(FuzzedDataProvider& input, Ends& ends, Side from) {
 
 }  // namespace
 
+// Every input has a new engine, and clearing huge pages for its pools would take most of the time.
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
+  return 0;
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);
   const auto mode = input.ConsumeIntegral<uint8_t>();
@@ -107,12 +114,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   std::array<Ends, 4> all{Ends{}, Ends{{.client = "2001:db8::1", .vlans = {1}, .extension = true}},
                           Ends{{.server_port = 81}}, Ends{{.server_port = 443}}};
   std::vector<std::pair<Side, Bytes>> history;
+  bool may_restart = mode < 224;  // Once, since it costs as much as a hundred frames.
 
   while (input.remaining_bytes() > 0) {
     const auto step = input.ConsumeIntegral<uint8_t>();
     Ends& ends = all[step & 3];
     const Side from = (step & 4) != 0 ? Side::inside : Side::outside;
-    if (step == 0xff && mode < 224) {
+    if (step == 0xff && std::exchange(may_restart, false)) {
       bridge.restart();
     } else if (step >= 0xf0) {
       bridge.now.mono += std::chrono::milliseconds(4 << (step & 15));
