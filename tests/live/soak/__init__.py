@@ -1,1 +1,1 @@
-"""Mixed real traffic through two appliances while things go wrong. tools/soak runs it."""
+"""Mixed real traffic through three hosts while things go wrong. tools/soak runs it."""

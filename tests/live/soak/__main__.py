@@ -10,25 +10,40 @@ from lab import Redis
 from lab.lab import short_folder
 
 from .sites import Site
+from .terminator import Terminator
 from .traffic import Gate
 from .verdict import Round, Verdict
 
 ROUNDS = 10
-CRASH_ROUNDS = {4: False, 8: True}  # Whether it is the appliance that changes streams.
+# Late, so that the first processes run for long enough to show a leak.
+RESTART_ROUND, CRASH_ROUND = 8, 9
+RESTARTS = 3
 LONGEST_OUTAGE = 3  # Seconds.
 
 
+def stop(site):
+    with contextlib.redirect_stdout(io.StringIO()):
+        site.appliance.stop()  # Unless the exit is clean, it fails with the log.
+
+
 def disturb(number, sites, redis, seconds):
-    """Takes about `seconds`. Returns, by site, when a process that it killed was replaced."""
+    """Takes about `seconds`. Returns, by site, when a new process was ready."""
     restarted = {}
     end = time.monotonic() + seconds
     outage = min(seconds / 4, LONGEST_OUTAGE)
-    if number in CRASH_ROUNDS:
-        site, = (site for site in sites if site.changes_streams == CRASH_ROUNDS[number])
-        site.appliance.kill()
+    if number == RESTART_ROUND:
+        for site in sites * RESTARTS:
+            time.sleep(outage / len(sites))
+            stop(site)
+            site.appliance.start()
+            restarted[site] = time.monotonic()
+    elif number == CRASH_ROUND:
+        for site in sites:
+            site.appliance.kill()
         time.sleep(outage)
-        site.appliance.start()
-        restarted[site] = time.monotonic()
+        for site in sites:
+            site.appliance.start()
+            restarted[site] = time.monotonic()
     elif number % 2 == 1:
         time.sleep(outage)
         redis.stop()
@@ -49,8 +64,10 @@ def soak(cleanup, seconds):
     cleanup.callback(redis.stop)
     redis.start()
     gate = Gate()
-    sites = [Site(cleanup, "plain appliance", redis, gate, changes_streams=False),
-             Site(cleanup, "appliance with on_allowed and keep_alive", redis, gate, True)]
+    bridges = [Site(cleanup, "plain appliance", redis, gate, changes_streams=False),
+               Site(cleanup, "appliance with on_allowed and keep_alive", redis, gate, True)]
+    terminator = Terminator(cleanup, redis, gate)
+    sites = [*bridges, terminator]
     readings = {site: site.read() for site in sites}
     rounds = {site: [] for site in sites}
     for number in range(1, ROUNDS + 1):
@@ -62,17 +79,18 @@ def soak(cleanup, seconds):
         length = time.monotonic() - began
         for site in sites:
             before, readings[site] = readings[site], site.read()
-            rounds[site].append(Round(before, readings[site], length, restarted.get(site)))
+            rounds[site].append(Round(before, readings[site], length, restarted.get(site),
+                                      crashed=number == CRASH_ROUND))
         print(f"round {number} of {ROUNDS}, {length:.1f} s: " + "; ".join(
-            f"{len(reading.exchanges)} requests, {reading.stats['tables']['buffers']['used']} "
-            f"buffers, {reading.resident_kib} KiB" for reading in readings.values()), flush=True)
+            f"{len(reading.exchanges)} requests, {reading.resident_kib} KiB"
+            for reading in readings.values()), flush=True)
 
-    with contextlib.redirect_stdout(io.StringIO()):
-        for site in sites:
-            site.appliance.stop()  # Unless the exit is clean, it fails with the log.
-    verdict = Verdict()
     for site in sites:
+        stop(site)
+    verdict = Verdict()
+    for site in bridges:
         verdict.judge_site(site, rounds[site])
+    verdict.judge_terminator(terminator, rounds[terminator])
     verdict.judge_fleet(rounds.values())
     return verdict.passed
 
@@ -81,6 +99,8 @@ def main():
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.ExitStack() as cleanup:
         passed = soak(cleanup, float(sys.argv[1]) * 60)
+        with contextlib.redirect_stdout(io.StringIO()):  # The lab prints its servers' logs.
+            cleanup.close()
     print(f"\nThe soak {'passed' if passed else 'FAILED'}.")
     return 0 if passed else 1
 

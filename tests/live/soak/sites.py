@@ -30,6 +30,27 @@ class Reading:
     served: list  # The numbers of the requests that nginx logged as done.
 
 
+def settings(folder, redis, reloads):
+    """Each reload changes a limit, and puts another rule in front of the lasting ones."""
+    shared = {"key": "all", "limit": f"{RATE}/s", "burst": BURST}
+    return {
+        "redis": {"url": redis.url},
+        # Full by the second round. Until it is, each new shared key takes some memory.
+        "tables": {"keys": 2048},
+        "decision_log": str(folder / "decisions.jsonl"),
+        "state_dir": str(folder / "state"),
+        "rules": [
+            {"name": f"passing-{reloads}", "limit": "100000/s", "key": "path",
+             "match": {"path_regex": "^/open/"}},
+            {"name": "wide", "limit": f"{100000 + reloads}/s"},
+            {"name": "tls", "count": "handshakes", "limit": "1000/s"},
+            {"name": "open", "count": "open_connections", "limit": 1000},
+            {"name": "smooth", "match": {"path": "/smooth/*"}, "algorithm": "leaky_bucket",
+             "limit": "20/s", "scope": "local"},
+            *({"name": scope, "match": {"path": f"/{scope}/*"}, "scope": scope, **shared}
+              for scope in ("global", "exact"))]}
+
+
 class Site:
     def __init__(self, cleanup, name, redis, gate, changes_streams):
         self.name, self.changes_streams = name, changes_streams
@@ -51,24 +72,8 @@ class Site:
             visitor.start()
 
     def _config(self):
-        """Each reload changes a limit, and puts another rule in front of the lasting ones."""
-        shared = {"key": "all", "limit": f"{RATE}/s", "burst": BURST}
-        return {
-            "redis": {"url": self._redis.url},
-            # Full by the second round. Until it is, each new shared key takes some memory.
-            "tables": {"keys": 2048},
-            "decision_log": str(self.lab.folder / "decisions.jsonl"),
-            "response": {"on_allowed": self.changes_streams, "keep_alive": self.changes_streams},
-            "rules": [
-                {"name": f"passing-{self._reloads}", "limit": "100000/s", "key": "path",
-                 "match": {"path_regex": "^/open/"}},
-                {"name": "wide", "limit": f"{100000 + self._reloads}/s"},
-                {"name": "tls", "count": "handshakes", "limit": "1000/s"},
-                {"name": "open", "count": "open_connections", "limit": 1000},
-                {"name": "smooth", "match": {"path": "/smooth/*"}, "algorithm": "leaky_bucket",
-                 "limit": "20/s", "scope": "local"},
-                *({"name": scope, "match": {"path": f"/{scope}/*"}, "scope": scope, **shared}
-                  for scope in ("global", "exact"))]}
+        return {**settings(self.lab.folder, self._redis, self._reloads),
+                "response": dict.fromkeys(("on_allowed", "keep_alive"), self.changes_streams)}
 
     def reload(self):
         self._reloads += 1

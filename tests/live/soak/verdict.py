@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 
 from .sites import BURST, RATE, WORKERS, Reading
 from .traffic import HABITS
@@ -18,11 +19,12 @@ class Round:
     before: Reading
     after: Reading
     seconds: float
-    # If the process was killed: the time by which the next one had started.
-    restarted: float | None = None
+    # If the process was stopped or killed: the time by which the last new one had started.
+    restarted: float | None
+    crashed: bool
 
     def counted(self, *path):
-        """How far a counter rose. A killed process takes its counts with it."""
+        """How far a counter rose. A process takes its statistics with it."""
         def value(stats):
             for name in path:
                 stats = stats[name]
@@ -35,7 +37,7 @@ class Round:
 
     @property
     def served(self):
-        """By nginx, in cleartext."""
+        """By the backend, less those that Headgate could not read."""
         hidden = {exchange.number for exchange in self.after.exchanges if exchange.rule == "tls"}
         return sum(number not in hidden for number in self.after.served)
 
@@ -56,11 +58,23 @@ class Verdict:
         self._variety(site, rounds, exchanges)
         self._bytes(exchanges)
         self._answers(site, rounds, exchanges)
-        self._counts([each for each in rounds if not each.restarted])
-        for each in rounds:
-            if each.restarted:
-                self._crash(each)
-        self._resources(rounds)
+        self._log(rounds, exchanges)
+        self._counts(rounds)
+        self._buffers(rounds)
+        self._memory(rounds)
+
+    def judge_terminator(self, terminator, rounds):
+        print(f"\n{terminator.name}")
+        exchanges = [exchange for each in rounds for exchange in each.after.exchanges]
+        statuses = collections.Counter(exchange.status for exchange in exchanges)
+        wrong = [exchange for exchange in exchanges if exchange.corrupt
+                 or exchange.status not in ((200,) if exchange.rule == "open" else (200, 429))]
+        self.check(not wrong and statuses[200] and statuses[429],
+                   f"answers: {statuses[200]} served, {statuses[429]} refused, {len(wrong)} broken "
+                   "or wrongly refused", wrong)
+        self._log(rounds, exchanges)
+        self._counts(rounds)
+        self._memory(rounds)
 
     def _variety(self, site, rounds, exchanges):
         kinds = {exchange.kind for exchange in exchanges if exchange.status in (200, 201)}
@@ -90,67 +104,79 @@ class Verdict:
                    f"{up:.0f} MB up", corrupt)
 
     def _answers(self, site, rounds, exchanges):
-        # A crash takes with it the replies that were still owed, whose backends are already reset.
-        # And a connection that it had changed is reset, at once and not by a time-out.
+        # While no process runs, nobody repeats a lost 429 whose backend is already reset. After a
+        # crash a changed connection is reset, at once and not by a time-out.
         excused = {exchange.number for each in rounds if each.restarted
                    for exchange in each.after.exchanges
                    if exchange.error and (exchange.kind == "limited" or (
-                       site.changes_streams and "Timeout" not in exchange.error
+                       each.crashed and site.changes_streams and "Timeout" not in exchange.error
                        and exchange.connected < each.restarted))}
         wrong = [exchange for exchange in exchanges if exchange.number not in excused and (
             exchange.error or exchange.status not in (
                 (200, 201, 429, None) if exchange.kind == "limited" else (200, 201))
             or exchange.status == 429 and exchange.rule == "open")]
         self.check(not wrong, f"answers: {len(wrong)} broken or wrongly refused, apart from "
-                   f"{len(excused)} that the crash may break", wrong)
+                   f"{len(excused)} that a restart or the crash may break", wrong)
 
+    def _log(self, rounds, exchanges):
         logged = collections.Counter(number for each in rounds for number in each.after.served)
         odd = [exchange for exchange in exchanges if not exchange.error
                and logged[exchange.number] != (exchange.status in (200, 201))]
-        self.check(not odd, f"nginx's log: {len(odd)} requests that it shows otherwise than their "
-                   "client saw them", odd)
+        self.check(not odd, f"the backend's log: {len(odd)} requests that it shows otherwise than "
+                   "their client saw them", odd)
 
     def _counts(self, rounds):
+        self._exact_counts([each for each in rounds if not each.restarted])
+        for each in rounds:
+            if each.restarted:
+                self._counts_after_restart(each)
+
+    def _exact_counts(self, rounds):
         def told(each):
             return sum(exchange.status == 429 for exchange in each.after.exchanges)
 
         for name, ours, theirs, witness in [
-            ("admitted", lambda each: each.admitted, lambda each: each.served, "nginx served"),
+            ("admitted", lambda each: each.admitted, lambda each: each.served, "served"),
             ("refused", lambda each: each.counted("requests", "refused"), told, "clients saw"),
         ]:
             pairs = [(ours(each), theirs(each)) for each in rounds]
             unequal = [pair for pair in pairs if pair[0] != pair[1]]
-            self.check(not unequal, f"counts in {len(rounds)} rounds without a crash: {name} "
+            self.check(not unequal, f"counts in {len(rounds)} rounds without a restart: {name} "
                        f"{sum(map(ours, rounds))}, {witness} {sum(map(theirs, rounds))}", unequal)
 
-    def _crash(self, each):
+    def _counts_after_restart(self, each):
         # The old process or the bypass may have carried whatever was sent before the restart.
         early = sum(exchange.began < each.restarted for exchange in each.after.exchanges
                     if exchange.rule != "tls")
         missing = each.served - each.admitted
         self.check(missing <= early and each.admitted > 0,
-                   f"the crash's round: nginx served {each.served}, the new process admitted "
-                   f"{each.admitted}; the other {missing} are among the {early} sent before it ran")
+                   f"the round of the {'crash' if each.crashed else 'restarts'}: {each.served} "
+                   f"served, {each.admitted} admitted by the last process; the other {missing} are "
+                   f"among the {early} sent before it ran")
 
-    def _resources(self, rounds):
+    def _buffers(self, rounds):
         at_start = rounds[0].before.stats["tables"]["buffers"]["used"]
         most = max(each.after.stats["tables"]["buffers"]["used"] for each in rounds)
         self.check(most <= at_start + KEPT_BUFFERS,
                    f"buffers in use at rest: {at_start} at the start, at most {most} later")
-        kib = [each.after.resident_kib for each in rounds[WARM_UP_ROUNDS - 1:]]
+
+    def _memory(self, rounds):
+        # Of the first process. A later one also touches the tables for picking connections up.
+        first = itertools.takewhile(lambda each: not each.restarted, rounds[WARM_UP_ROUNDS - 1:])
+        kib = [each.after.resident_kib for each in first]
         self.check(max(kib) <= kib[0] + MEMORY_GROWTH_KIB,
                    f"resident memory: {kib[0]} KiB after round {WARM_UP_ROUNDS}, at most "
-                   f"{max(kib)} later, {kib[-1]} at the end")
+                   f"{max(kib)} in the next {len(kib) - 1}")
 
     def judge_fleet(self, rounds_by_site):
-        print("\nboth")
-        calm = [both for both in zip(*rounds_by_site) if not any(each.restarted for each in both)]
-        seconds = sum(both[0].seconds for both in calm)
+        print("\nall three")
+        calm = [hosts for hosts in zip(*rounds_by_site) if not hosts[0].restarted]
+        seconds = sum(hosts[0].seconds for hosts in calm)
         for scope in ("global", "exact"):
             admitted = sum(exchange.rule == scope and exchange.status in (200, 201)
-                           for both in calm for each in both for exchange in each.after.exchanges)
+                           for hosts in calm for each in hosts for exchange in each.after.exchanges)
             # In each round the bucket may start full, and so may each host's when Redis is down.
-            bound = round(RATE * seconds) + 3 * BURST * len(calm)
+            bound = round(RATE * seconds) + (1 + len(rounds_by_site)) * BURST * len(calm)
             self.check(0 < admitted <= bound,
                        f"{scope} limit of {RATE}/s in the {seconds:.0f} s of rounds without a "
-                       f"crash: {admitted} admitted, of at most {bound}")
+                       f"restart: {admitted} admitted, of at most {bound}")
