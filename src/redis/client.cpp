@@ -187,17 +187,31 @@ bool Client::redirect(const ServerConnection& server, const RequestPtr& request,
   const auto target = redirect_target(reply.text, server.endpoint().host);
   if (!target) return false;
   if (settings_.topology == Topology::single) become_cluster();
-  const auto alias =
-      std::ranges::find_if(aliases_, [&](const auto& pair) { return pair.first == *target; });
-  ServerConnection& next = server_at(alias != aliases_.end() ? alias->second : *target);
-  if (moved) {
+  request->asking = !moved;
+  // A redirection may give only an address. The slot map has the name that TLS must check.
+  if (settings_.tls &&
+      std::ranges::count(servers_, name_for(*target), &ServerConnection::endpoint) == 0) {
+    redirected_.emplace_back(request, *target);
+    discover();
+  } else {
+    follow(request, *target);
+  }
+  return true;
+}
+
+void Client::follow(const RequestPtr& request, const config::Endpoint& target) {
+  ServerConnection& next = server_at(name_for(target));
+  if (!request->asking) {
     owners_[request->command.slot] = &next;
     ++routes_version_;
     discover_at_ = std::min(discover_at_, discovered_at_ + min_discovery_interval);
   }
-  request->asking = !moved;
   dispatch(next, request);
-  return true;
+}
+
+config::Endpoint Client::name_for(const config::Endpoint& node) const {
+  const auto alias = std::ranges::find(aliases_, node, &Alias::in_redirections);
+  return alias != aliases_.end() ? alias->reached_as : node;
 }
 
 void Client::become_cluster() {

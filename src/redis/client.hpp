@@ -51,6 +51,11 @@ class Client {
     bool asking = false;
   };
   using RequestPtr = std::shared_ptr<Request>;
+  /// A cluster node that is reached by another name than MOVED and ASK give it.
+  struct Alias {
+    config::Endpoint in_redirections;
+    config::Endpoint reached_as;
+  };
 
   [[nodiscard]] ServerConnection* owner_of(uint16_t slot) const;
   ServerConnection& server_at(const config::Endpoint& endpoint);
@@ -59,6 +64,8 @@ class Client {
   void on_answer(ServerConnection& server, const RequestPtr& request, ServerReply reply);
   bool redirect(const ServerConnection& server, const RequestPtr& request,
                 const ServerReply& reply);
+  void follow(const RequestPtr& request, const config::Endpoint& target);
+  [[nodiscard]] config::Endpoint name_for(const config::Endpoint& node) const;
   void become_cluster();
   void run_handlers();
 
@@ -84,13 +91,14 @@ class Client {
   bool needs_one_slot_;
 
   std::vector<ServerConnection*> guides_;  // Who can say where the servers are.
-  // How a node appears in MOVED, and how it is reached, where those differ.
-  std::vector<std::pair<config::Endpoint, config::Endpoint>> aliases_;
+  std::vector<Alias> aliases_;
   size_t next_guide_ = 0;
   bool discovering_ = false;
   base::Instant discover_at_ = base::never;
   base::Instant discovered_at_;
+  // These wait for the discovery to end.
   std::vector<RequestPtr> unrouted_;
+  std::vector<std::pair<RequestPtr, config::Endpoint>> redirected_;
 
   std::vector<pollfd> polled_;
 };

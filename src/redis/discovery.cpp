@@ -83,7 +83,7 @@ std::optional<std::string> Client::take_slots(const ServerConnection& guide,
     const config::Endpoint given{range[2][0].text, static_cast<uint16_t>(port)};
     const std::string host = host_of(range[2], settings_.tls.has_value());
     ServerConnection& owner = server_at({host.empty() ? guide.endpoint().host : host, given.port});
-    if (given.host != owner.endpoint().host) aliases_.emplace_back(given, owner.endpoint());
+    if (given.host != owner.endpoint().host) aliases_.push_back({given, owner.endpoint()});
     std::fill(owners.begin() + first, owners.begin() + last + 1, &owner);
     if (std::ranges::find(guides_, &owner) == guides_.end()) guides_.push_back(&owner);
   }
@@ -101,6 +101,7 @@ void Client::finish_discovery(const std::string& failure) {
   discovering_ = false;
   discovered_at_ = std::chrono::steady_clock::now();
   discover_at_ = discovered_at_ + (sentinels_.empty() ? cluster_interval : sentinel_interval);
+  for (const auto& [request, target] : std::exchange(redirected_, {})) follow(request, target);
   for (const RequestPtr& request : std::exchange(unrouted_, {})) {
     if (ServerConnection* owner = owner_of(request->command.slot)) {
       dispatch(*owner, request);

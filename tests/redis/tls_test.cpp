@@ -101,11 +101,16 @@ TEST_F(Tls, SentinelThatAnnouncesNames) {
 
 TEST_F(Tls, ClusterNodesAreReachedByTheNamesThatTheyAnnounce) {
   for (const std::string preferred : {"ip", "hostname"}) {
-    const Cluster cluster(2, serving("server") +
-                                 "tls-cluster yes\ncluster-announce-hostname localhost\n"
-                                 "cluster-preferred-endpoint-type " +
-                                 preferred);
+    Cluster cluster(2, serving("server") +
+                           "tls-cluster yes\ncluster-announce-hostname localhost\n"
+                           "cluster-preferred-endpoint-type " +
+                           preferred);
     expect_one_limit(secured(cluster.settings()));
+    // Given one node as if it were the only server, a client first hears of the other in MOVED.
+    for (const unsigned node : {0, 1}) {
+      Client client(secured(cluster[node].settings()));
+      EXPECT_EQ(client.call(Command::on_key({"SET", "key", "1"}), base::never).text, "OK");
+    }
   }
 }
 
