@@ -1,30 +1,14 @@
-"""Seeing what an appliance does: stats, top, metrics, the decision log and probe."""
+"""Seeing what an appliance does: stats, top, the decision log and probe."""
 
-import contextlib
-import http.client
+import hashlib
 import json
-import pathlib
 import re
 import shlex
 import signal
 
 from lab import BACKEND, CLIENTS, binary, run, wait_until
 
-ALERTS = pathlib.Path(__file__).parents[2] / "config/prometheus/alerts.yml"
 TWO_AN_HOUR = {"rules": [{"name": "r", "limit": "2/h"}]}
-METRICS = ("127.0.0.1", 9464)
-
-
-def start_with_metrics(lab):
-    lab.appliance_side.ip("link set lo up")
-    return lab.start({**TWO_AN_HOUR, "metrics": "%s:%d" % METRICS})
-
-
-def scrape(lab):
-    with lab.appliance_side.entered(), contextlib.closing(
-            http.client.HTTPConnection(*METRICS, timeout=10)) as connection:
-        connection.request("GET", "/metrics")
-        return connection.getresponse().read().decode()
 
 
 def probe(lab, *arguments, **options):
@@ -68,28 +52,6 @@ def test_top_shows_the_most_refused_client_in_a_terminal(lab, cleanup):
         {"client": CLIENTS[1], "requests": 5, "refused": 3}]
 
 
-def test_metrics_and_alerts_pass_promtool_and_agree_on_names(lab):
-    start_with_metrics(lab)
-    lab.client.statuses(5)
-    metrics = scrape(lab)
-    assert 'headgate_requests_total{verdict="refused"} 3\n' in metrics
-    run("promtool", "check", "metrics", input=metrics)
-    run("promtool", "check", "rules", ALERTS)
-    assert set(re.findall(r"headgate_\w+", ALERTS.read_text())) <= set(
-        re.findall(r"^headgate_\w+", metrics, re.M))
-
-
-def test_stuck_and_garbage_scrapers_harm_nothing(lab, cleanup):
-    start_with_metrics(lab)
-    for rubbish in [b"", b"GET /metr", b"\x16\x03\x01\n\n", b"GET /" + b"a" * 50_000] * 50:
-        connection = cleanup.enter_context(lab.appliance_side.socket())
-        connection.connect(METRICS)
-        with contextlib.suppress(ConnectionError):
-            connection.sendall(rubbish)
-    assert lab.client.statuses(3) == [200, 200, 429]
-    assert 'headgate_rule_refused_total{rule="r"} 1\n' in scrape(lab)
-
-
 def test_decision_log_holds_refusals_without_secrets_and_can_be_rotated(lab):
     log = lab.folder / "logs" / "decisions.jsonl"
     appliance = lab.start({"decision_log": str(log),
@@ -103,9 +65,10 @@ def test_decision_log_holds_refusals_without_secrets_and_can_be_rotated(lab):
 
     lab.client.request("/?key=secret-key")
     record = refuse("/one")
+    digest = hashlib.sha256(b"secret-key").hexdigest()
     assert record.pop("time") > 1e9 and 3500 < record.pop("retry_after") <= 3600
     assert record == {"client": CLIENTS[0], "method": "GET", "host": BACKEND, "target": "/one",
-                      "verdict": "refuse", "rule": "api"}
+                      "verdict": "refuse", "rule": "api", "key": f"sha256:{digest[:12]}"}
     log.rename(log.with_suffix(".1"))
     assert refuse("/two")["target"] == "/two"
 

@@ -7,7 +7,7 @@ from lab import binary, run
 
 def least_memory_for(*command):
     """In KiB of address space, to within 4 MiB."""
-    low, high = 0, 2 << 20
+    low, high = 0, 1 << 20
     while high - low > 4096:
         middle = (low + high) // 2
         low, high = (low, middle) if within(middle, *command).returncode == 0 else (middle, high)

@@ -1,16 +1,23 @@
-"""The dashboard's queries and the alert rules, evaluated by promtool on series of known shape."""
+"""The metrics, the dashboard and the alert rules.
 
+promtool evaluates the queries on series of known shape, and a real scrape must hold those series.
+"""
+
+import contextlib
+import http.client
 import json
 import pathlib
 import re
 
 import yaml
 
-from lab import run
+from lab import head, run
+from lab.terminators import unix_connection
 
 CONFIG = pathlib.Path(__file__).parents[2] / "config"
 ALERTS = CONFIG / "prometheus/alerts.yml"
 DASHBOARD = CONFIG / "grafana/headgate.json"
+METRICS = ("127.0.0.1", 9464)
 
 
 def rising(per_second):
@@ -113,3 +120,82 @@ def test_every_alert_fires_once_for_the_host_in_trouble_and_not_for_the_other(tm
     assert names
     evaluate(tmp_path, [('count by (alertname, instance) (ALERTS{alertstate="firing"})',
                          {f'alertname="{name}",{SICK}': 1 for name in names})])
+
+
+def start_with_metrics(lab, config):
+    lab.appliance_side.ip("link set lo up")
+    return lab.start({**config, "metrics": "%s:%d" % METRICS}, driver="af_packet")
+
+
+def scrape(lab):
+    with lab.appliance_side.entered(), contextlib.closing(
+            http.client.HTTPConnection(*METRICS, timeout=10)) as connection:
+        connection.request("GET", "/metrics")
+        return connection.getresponse().read().decode()
+
+
+def samples_in(metrics):
+    return {name: float(value) for name, value in re.findall(r"^(\w.*) (\S+)$", metrics, re.M)}
+
+
+def test_a_real_scrape_holds_every_series_that_the_dashboard_and_alerts_are_tested_on(lab, redis):
+    appliance = start_with_metrics(lab, {
+        "redis": {"url": redis.url, "timeout": "10s"},
+        "plans": {"limits": {"free": "2/h"}, "default": "free"},
+        "rules": [{"name": "api", "key": "header:X-API-Key", "limit": "plan"},
+                  {"name": "idle", "match": {"path": "/idle"}, "limit": "1/h"}]})
+    assert lab.client.statuses(5, headers={"X-API-Key": "k"}) == [200] * 2 + [429] * 3
+    appliance.wait_for_stats(lambda stats: stats["redis"]["connected"], "Redis")
+    metrics = scrape(lab)
+    run("promtool", "check", "metrics", input=metrics)
+
+    samples = samples_in(metrics)
+    assert samples['headgate_requests_total{verdict="refused"}'] == 3
+    assert samples['headgate_plan_refused_total{rule="api",plan="free"}'] == 3
+    # Prometheus itself makes `up`, and this host has one worker.
+    absent = {name.removesuffix("{}") for name in SERIES} - samples.keys()
+    assert absent == {'up{job="headgate"}', 'headgate_worker_busy_seconds_total{worker="1"}'}
+    queried = set(re.findall(r"headgate_\w+", ALERTS.read_text() + DASHBOARD.read_text()))
+    assert queried == {name.partition("{")[0] for name in SERIES} - {"up"} | {"headgate_build_info"}
+    assert any(name.startswith("headgate_build_info{") for name in samples)
+
+
+def test_the_histogram_counts_held_requests_on_the_wire_and_from_terminators(lab, redis):
+    terminators = lab.folder / "decide.sock"
+    appliance = start_with_metrics(lab, {
+        "redis": {"url": redis.url, "timeout": "10s"},
+        "decide": {"http": f"unix:{terminators}"},
+        "rules": [{"name": "exact", "match": {"path": "/exact"}, "limit": "9/h", "scope": "exact"},
+                  {"name": "paced", "match": {"path": "/paced"}, "limit": "1/h", "scope": "local",
+                   "algorithm": "leaky_bucket", "queue": 1, "max_delay": "1h"}]})
+    appliance.wait_for_stats(lambda stats: stats["redis"]["connected"], "Redis")
+
+    def held(part):
+        return samples_in(scrape(lab))["headgate_request_held_seconds_" + part]
+
+    assert lab.client.statuses(3) + lab.client.statuses(1, "/paced") == [200] * 4
+    assert held("count") == 0
+
+    assert lab.client.request("/exact").status == 200
+    with unix_connection(terminators) as connection:
+        connection.sendall(b"GET /check HTTP/1.1\r\nX-Forwarded-For: 192.0.2.7\r\n"
+                           b"X-Forwarded-Uri: /exact\r\n\r\n")
+        assert connection.recv(999).startswith(b"HTTP/1.1 200")
+    assert held("count") == 2
+
+    with lab.client.converse() as client:
+        client.send(head("/paced"))
+        appliance.wait_for_stats(lambda stats: stats["requests"]["delayed"], "the delay")
+    assert held("count") == held('bucket{le="+Inf"}') == 3
+    assert held('bucket{le="5"}') <= 2 and 3500 < held("sum") < 3700
+
+
+def test_stuck_and_garbage_scrapers_harm_nothing(lab, cleanup):
+    start_with_metrics(lab, {"rules": [{"name": "r", "limit": "2/h"}]})
+    for rubbish in [b"", b"GET /metr", b"\x16\x03\x01\n\n", b"GET /" + b"a" * 50_000] * 50:
+        connection = cleanup.enter_context(lab.appliance_side.socket())
+        connection.connect(METRICS)
+        with contextlib.suppress(ConnectionError):
+            connection.sendall(rubbish)
+    assert lab.client.statuses(3) == [200, 200, 429]
+    assert 'headgate_rule_refused_total{rule="r"} 1\n' in scrape(lab)
