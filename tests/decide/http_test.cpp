@@ -81,6 +81,15 @@ TEST(HttpSession, EarlierHopsCountOnlyBehindATrustedProxy) {
   }
 }
 
+TEST(HttpSession, TheCallerMayNameAPlan) {
+  Rig rig(R"(plans: {from: "header:X-Plan", limits: {free: 1/h, paid: 9/h}, default: free}
+rules: [{name: r, key: "header:X-Key", limit: plan}])");
+  Session& session = rig.open(Protocol::http);
+  const std::string call = check("X-Key: k\r\nX-Plan: paid\r\n");
+  EXPECT_THAT(rig.say(session, call), StartsWith("HTTP/1.1 200"));
+  EXPECT_THAT(rig.say(session, call), StartsWith("HTTP/1.1 200"));
+}
+
 TEST(HttpSession, NoRefusalLooksLikeAnAdmission) {
   Rig rig("response: {status: 200}\ndeny: [192.0.2.1]");
   Session& session = rig.open(Protocol::http);

@@ -3,6 +3,7 @@
 import concurrent.futures
 import json
 import signal
+import socket
 import time
 
 import grpc
@@ -82,7 +83,8 @@ def test_a_recipe_limits_delays_and_logs(new_site, host, kind):
     assert site.get("/x/../%61pi/f", "--path-as-is").status == 429
     assert site.get("/api/f", "--http1.1", headers=[f"Host: {BACKEND}:80"]).status == 429
     with site.connect() as broken:  # It must not be taken for a failure of Headgate's.
-        broken.sendall(b"GET /check HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n")
+        broken.sendall(b"GET /check HTTP/1.1\r\nHost: a\r\n"
+                       b"Transfer-Encoding: chunked\r\n\r\nzz\r\n")
         broken.recv(1)
     assert site.get("/api/f").status == 429
     for size in (3700, 3780, 7900, 20000):  # Around each terminator's largest head.
@@ -231,15 +233,16 @@ def test_a_terminator_follows_its_failure_setting_and_recovers(new_site, host, k
 
 
 @pytest.mark.parametrize("kind", ["module", "auth_request"])
-def test_nginx_asks_once_whatever_its_redirects(new_site, kind):
+def test_nginx_asks_once_whatever_its_redirects_and_subrequests(new_site, kind):
     site = new_site(kind, "{response: {on_allowed: true}, rules: [{name: r, limit: 3/h}]}", {
         "location /example.Greeter/ {": """
             location /files/ { root /run/app; try_files $uri @app; }
             location /missing/ { root /run/app; log_not_found off; error_page 404 = /files/x; }
+            location /mirrored { mirror /files/b; proxy_pass http://app; }
             location /forbidden { deny all; }
             location @app { proxy_pass http://app; }
             location /example.Greeter/ {"""})
-    answers = [site.get(path) for path in ("/files/a", "/missing/a", "/files/a", "/files/a")]
+    answers = [site.get(path) for path in ("/files/a", "/missing/a", "/mirrored", "/files/a")]
     assert [(answer.status, answer.headers["ratelimit-remaining"]) for answer in answers] == [
         (200, "2"), (200, "1"), (200, "0"), (429, "0")]
     assert site.get("/forbidden", source=CLIENTS[1]).status == 403
@@ -271,6 +274,29 @@ def test_the_module_logs_verdicts_and_survives_reloads(new_site, host):
     wait_until(lambda: len(verdicts()) == 8, "the access log")
     assert verdicts()[:4] == ["200 allowed -", "200 allowed -", "429 refused r", "200 - -"]
     assert "200 delayed slow" in verdicts() and "200 failed -" not in verdicts()
+    assert "[alert]" not in site.process.log()
+
+
+def test_clients_that_leave_the_module_early_hold_no_place(new_site):
+    site = new_site("module", """
+      rules:
+        - {name: busy, count: in_flight, limit: 9}
+        - {name: slow, limit: 1/min, algorithm: leaky_bucket, queue: 9, max_delay: 9min}""")
+    assert site.get().status == 200
+    delayed = [site.begin("/", version) for version in ("--http1.1", "--http2")]
+    site.headgate.wait_for_stats(lambda stats: stats["requests"]["delayed"] == 2, "the delays")
+    site.headgate.process.signal(signal.SIGSTOP)
+    unanswered = site.connect()
+    unanswered.sendall(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+    unanswered.shutdown(socket.SHUT_WR)
+    for curl in delayed:
+        curl.kill()
+        site.finish(curl)
+    site.headgate.process.signal(signal.SIGCONT)
+    site.headgate.wait_for_stats(
+        lambda stats: (stats["requests"]["delayed"], stats["decide"]["open"]) == (3, 0), "the ends")
+    unanswered.close()
+    assert site.app.paths == ["/"]
     assert "[alert]" not in site.process.log()
 
 
