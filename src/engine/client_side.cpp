@@ -183,6 +183,10 @@ Disposed ClientSide::take_data(Connection& c, OwnedPacket&& packet, Lookahead* a
     return env_.outbox.drop(std::move(packet), Drop::altered_retransmission);
   }
   if (c.is_refusing()) return continue_refusal(c, std::move(packet));
+  if (c.restored && c.offset == 0 && c.server_seen() && before(packet.seq, c.client_acked)) {
+    sources_.probe_once(c, packet);  // To a newer connection on these ports, the bytes are new.
+    return env_.outbox.drop(std::move(packet), Drop::out_of_window);
+  }
   if (!after(packet.end(), c.client_read)) return splicer_.to_server(c, std::move(packet));
   if (!c.is_read()) c.client_read = packet.data_end();
 

@@ -9,6 +9,14 @@ bool is_early(const Connection& c, uint32_t seq) {
          seq - c.server_read > c.response_body.data_left();
 }
 
+/// Whether it is too far behind to be the saved connection's. Then that one has ended while frames
+/// went round, and another has its ports.
+bool is_of_successor(const Connection& c, const Packet& packet) {
+  return c.restored && c.offset == 0 && c.server_seen() &&
+         (before(packet.ack, c.client_acked) ||
+          before(packet.seq, c.server_sent - 1 - (0xffffU << c.client_scale)));
+}
+
 }  // namespace
 
 [[gnu::flatten]] Disposed ServerSide::on_segment(Connection& c, OwnedPacket&& packet) {
@@ -24,6 +32,7 @@ bool is_early(const Connection& c, uint32_t seq) {
     return on_any_segment(c, std::move(packet));
   }
   c.seen_at_ms = env_.now_ms;
+  c.restored = false;
   c.client_acked = packet.ack;
   bytes_.release_all(c);
   note_server_timestamp(c, packet);
@@ -49,6 +58,10 @@ bool is_early(const Connection& c, uint32_t seq) {
   if (packet.has(tcp::rst)) return on_reset(c, std::move(packet));
   if (!packet.has(tcp::ack)) return splicer_.to_client(c, std::move(packet));
 
+  if (is_of_successor(c, packet)) [[unlikely]] {
+    lifecycle_.forget(c);
+    return env_.outbox.send(Side::outside, std::move(packet));
+  }
   if (!c.server_seen()) meet(c, packet);
   // If it has finished the handshake without us, the client knows its own numbers.
   if (c.retention() == Retention::half_open &&
@@ -130,7 +143,10 @@ void ServerSide::note_ack(Connection& c, const Packet& packet) {
 }
 
 void ServerSide::note_new_bytes(Connection& c, const Packet& packet) {
-  if (c.restored && c.offset == 0 && after(packet.seq, c.server_sent)) responses_.lose(c);
+  if (c.restored && c.offset == 0 && after(packet.seq, c.server_sent)) {
+    responses_.lose(c);
+    if (!c.request_body.done()) c.lose_place();  // It has answered, so the body may be over.
+  }
   if (c.has(flow::pick_up)) {
     const uint32_t repeated = flow::later(c.server_sent, packet.seq) - packet.seq;
     if (!pick_up_.allows_responses(c, packet.text().substr(repeated))) {

@@ -80,6 +80,27 @@ TEST_F(Wire, RestoredConnectionCatchesUpWithWhatTheBypassCarried) {
   EXPECT_EQ(talk.exchange(), 429);
 }
 
+TEST_F(Wire, ConnectionThatTookASavedOnesPortsDuringTheRestartIsCounted) {
+  const Bytes upload = post(1'000'000);
+  const auto upload_end = static_cast<uint32_t>(1'000'000 + upload.size());
+  for (const uint32_t client_start : {9U, upload_end, 9'000'000U}) {
+    for (const uint32_t server_start : {9U, 9'000'000U}) {
+      SCOPED_TRACE(std::to_string(client_start) + " " + std::to_string(server_start));
+      load(two_a_minute);
+      const Path path{.client_port = 7};
+      connect({path, 1'000'000, 1'000'000}).exchange(upload);
+      bridge->restart();
+      Talk& talk = connect({.path = path,
+                            .client_start = client_start,
+                            .server_start = server_start,
+                            .unseen = true});
+      for (int i = 0; i < 9 && !talk.server.got_reset; ++i) talk.exchange();
+      EXPECT_GE(talk.requests(), 1);
+      EXPECT_LE(talk.requests(), 3);
+    }
+  }
+}
+
 TEST_F(Wire, SavedBytesThatAreCutShortOrForeignRestoreNothing) {
   load(changing + two_per_key);
   connect().exchange();
