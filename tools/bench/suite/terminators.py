@@ -51,6 +51,7 @@ _STICK_TABLE = """
     stick-table type string len 32 size 1m expire 1m store http_req_rate(1s)
     http-request track-sc0 req.hdr(x-api-key)
     http-request return status 429 if { sc_http_req_rate(0) gt 10000000 }
+    default_backend app
 
 backend app"""
 
@@ -128,12 +129,15 @@ def _under_wrk(setting: Setting, terminator: Terminator, asks: bool, connections
             terminator(setting, port, pem), setting.folder / "terminator.log", TESTED_CPU)))
         tested[-1].wait_for_port(port)
         before = sum(cpu_seconds(server.pid) for server in tested)
-        report = output_of(["wrk", "-t1", f"-c{connections}", f"-d{math.ceil(setting.seconds)}s",
-                            "--latency", "-H", "X-API-Key: aaaaaaaa",
+        # Many connections run for longer, so that their TLS handshakes are a small part.
+        seconds = math.ceil(setting.seconds * (1 if connections == 1 else 4))
+        report = output_of(["wrk", "-t1", f"-c{connections}", f"-d{seconds}s", "--latency",
+                            "-H", "X-API-Key: aaaaaaaa",
                             f"https://127.0.0.1:{port}/api/v1/items"], LOAD_CPU)
         spent = sum(cpu_seconds(server.pid) for server in tested) - before
         requests = int(re.findall(r"(\d+) requests in", report)[0])
-        require(requests > 0 and "3xx responses" not in report, "some requests were not served")
+        require(requests > 0, "no request was answered in time")
+        require("3xx responses" not in report, "some requests got an error")
         require(not asks or _allowed(setting) >= requests, "some requests were never asked about")
     median, unit = re.findall(r"50%\s+([\d.]+)(us|ms|s)", report)[0]
     return {"per_second": requests / spent,
@@ -163,7 +167,8 @@ def _pipelined(setting: Setting, file: str, opening: bytes,
     keys = 10_000
     fields = b"User-Agent: client/1.0\r\nAccept: */*\r\nX-API-Key: %032d\r\n"
     batch = b"".join(call(nth, fields % nth) for nth in range(keys))
-    with _headgate(setting), socket.socket(socket.AF_UNIX) as connection, on_cpu(LOAD_CPU):
+    with (_headgate(setting) as server, socket.socket(socket.AF_UNIX) as connection,
+          on_cpu(LOAD_CPU)):
         connection.connect(str(setting.folder / file))
 
         def read_answers() -> None:
@@ -173,15 +178,15 @@ def _pipelined(setting: Setting, file: str, opening: bytes,
         reader = threading.Thread(target=read_answers, daemon=True)
         reader.start()
         connection.sendall(opening)
-        calls, began = 0, time.monotonic()
+        calls, began, before = 0, time.monotonic(), cpu_seconds(server.pid)
         while time.monotonic() < began + setting.seconds:
             connection.sendall(batch)
             calls += keys
         connection.shutdown(socket.SHUT_WR)
         reader.join(30)
-        spent = time.monotonic() - began
+        spent, busy = time.monotonic() - began, cpu_seconds(server.pid) - before
         require(_allowed(setting) == calls, "some calls were not admitted")
-    return {"per_second": calls / spent}
+    return {"per_second": calls / spent, "per_cpu_second": calls / busy}
 
 
 def _calls(name: str, file: str, opening: bytes, call: Callable[[int, bytes], bytes]) -> Trial:
