@@ -128,7 +128,10 @@ bool offers_rss(uint16_t device, unsigned workers) {
 }
 
 DevicePort::DevicePort(PortSetup setup, uint16_t device, bool try_rss)
-    : setup_(std::move(setup)), device_{device}, asks_for_rss_(try_rss) {
+    : setup_(std::move(setup)),
+      rss_key_(symmetric_rss_key(device_info(device).hash_key_size)),
+      device_{device},
+      asks_for_rss_(try_rss) {
   const rte_eth_dev_info info = device_info(device);
   // Several vdevs report 1500 and carry whatever fits a buffer.
   if (is_pci() && largest_mtu(info) < setup_.dpdk.mtu) {
@@ -145,16 +148,15 @@ DevicePort::DevicePort(PortSetup setup, uint16_t device, bool try_rss)
   if (is_pci() && !has_link() && !needs_restart_to_negotiate(info)) rte_eth_dev_set_link_up(device);
 }
 
-int DevicePort::configure() const {
+int DevicePort::configure() {
   const rte_eth_dev_info info = device_info(device_.id);
   rte_eth_conf conf{};  // No offload that changes a frame: they cross as they came, tags and all.
   conf.rxmode.mtu = std::min(setup_.dpdk.mtu + two_tags_bytes, largest_mtu(info));
   conf.rxmode.offloads = is_pci() ? checksum_offloads(info) : 0;
-  std::vector<uint8_t> key = symmetric_rss_key(info.hash_key_size);
   if (asks_for_rss_) {
     conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
-    conf.rx_adv_conf.rss_conf.rss_key = key.data();
-    conf.rx_adv_conf.rss_conf.rss_key_len = key.size();
+    conf.rx_adv_conf.rss_conf.rss_key = rss_key_.data();
+    conf.rx_adv_conf.rss_conf.rss_key_len = rss_key_.size();
     conf.rx_adv_conf.rss_conf.rss_hf = info.flow_type_rss_offloads & rss_wanted;
   }
   const QueueCounts queues = count_queues(setup_, info, asks_for_rss_);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "port.hpp"
 
@@ -33,11 +34,12 @@ class DevicePort final : public Port {
   };
 
   [[nodiscard]] bool is_pci() const { return setup_.port.kind == config::Port::Kind::pci; }
-  [[nodiscard]] int configure() const;
+  [[nodiscard]] int configure();
   void start();
   void restart();
 
   PortSetup setup_;
+  std::vector<uint8_t> rss_key_;  // DPDK keeps a pointer, which most drivers read at each start.
   Device device_;
   bool asks_for_rss_;
   unsigned rss_entries_ = 0;

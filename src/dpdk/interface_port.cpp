@@ -1,5 +1,7 @@
 #include "interface_port.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <cerrno>
 
 #include "sizes.hpp"
@@ -15,11 +17,19 @@ Interface existing(const PortSetup& setup) {
 
 }  // namespace
 
-InterfacePort::InterfacePort(const PortSetup& setup) : interface_(existing(setup)) {
-  // The kernel allows for one tag at most. Where the device has no such room, only full-size frames
-  // with two tags are lost; where it has none for dpdk.mtu either, the doctor says so.
+InterfacePort::InterfacePort(const PortSetup& setup) : interface_(existing(setup)) {}
+
+void InterfacePort::bring_up(const PortSetup& setup) const {
+  // The kernel allows for one tag at most. Where the device has no room for two, only full-size
+  // frames with two tags are lost.
   for (const unsigned mtu : {setup.dpdk.mtu + two_tags_bytes, unsigned{setup.dpdk.mtu}}) {
     if (interface_.mtu() >= mtu || interface_.set_mtu(mtu) == 0) break;
+  }
+  if (const unsigned mtu = interface_.mtu(); mtu < setup.dpdk.mtu) {
+    spdlog::warn(
+        "{0}: its driver refuses an MTU of {1}, so packets over {2} bytes do not cross; "
+        "set dpdk.mtu and the neighbours' MTU to {2}",
+        interface_.name(), setup.dpdk.mtu, mtu);
   }
   setup.check(-interface_.set_up(true), "bring up");
 }
@@ -36,6 +46,7 @@ std::optional<std::string> InterfacePort::fatal_fault() const {
 }
 
 PacketPort::PacketPort(const PortSetup& setup) : InterfacePort(setup), socket_(setup.pool) {
+  bring_up(setup);
   setup.check(-socket_.open(interface_.index(), setup.dpdk.descriptors), "open a packet socket on");
   receive_queues_.push_back({.socket = &socket_});
   transmit_queues_.assign(setup.workers, {.socket = &socket_});

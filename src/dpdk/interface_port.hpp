@@ -14,8 +14,10 @@ class InterfacePort : public Port {
   [[nodiscard]] std::optional<std::string> fatal_fault() const override;
 
  protected:
-  /// Brings it up, with room in its MTU for two VLAN tags. Throws base::Failure.
+  /// Both throw base::Failure.
   explicit InterfacePort(const PortSetup& setup);
+  /// With room in its MTU for two VLAN tags.
+  void bring_up(const PortSetup& setup) const;
 
   Interface interface_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 
 #include "headgate/dpdk/interface.hpp"
@@ -14,13 +15,22 @@ namespace {
 
 using enum Finding::Level;
 
+/// Under XDP, Intel's drivers need a frame to fit one buffer of 3 KiB, with two tags and its CRC.
+unsigned largest_xdp_mtu(const Interface& interface) {
+  constexpr std::array intel{"igb", "ixgbe", "i40e", "ice"};
+  constexpr unsigned intel_mtu = 3072 - ethernet_header_bytes - two_tags_bytes - 4;
+  return std::ranges::count(intel, interface.driver()) != 0 ? intel_mtu - two_tags_bytes
+                                                            : xdp_max_mtu;
+}
+
 void check_mtu(const Interface& interface, bool xdp, unsigned wanted, const Findings& findings) {
   const std::string& name = interface.name();
   const unsigned mtu = interface.mtu();
-  if (xdp && (wanted > xdp_max_mtu || mtu > xdp_max_mtu + two_tags_bytes)) {
+  const unsigned largest = largest_xdp_mtu(interface);
+  if (xdp && (wanted > largest || mtu > largest + two_tags_bytes)) {
     findings.add(error,
                  fmt::format("af_xdp takes an MTU of at most {}, but {} has {} and dpdk.mtu is {}",
-                             xdp_max_mtu, name, mtu, wanted),
+                             largest, name, mtu, wanted),
                  "lower the MTU, or use driver: af_packet or a pci port for jumbo frames");
   } else if (mtu < wanted) {
     findings.add(warning,

@@ -36,6 +36,9 @@ std::set<int> open_xdp_sockets() {
 }  // namespace
 
 XdpPort::XdpPort(const PortSetup& setup, net::Side side, XdpHooks& hooks) : InterfacePort(setup) {
+  // First, because under an XDP program igb refuses any MTU that would need larger buffers.
+  hooks.make_room(side);
+  bring_up(setup);
   // Counted anew in each round, because virtio adds queues when it gets an XDP program.
   while (sockets_.size() < interface_.queues().receive) {
     const unsigned wanted = interface_.queues().receive;

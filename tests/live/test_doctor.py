@@ -85,3 +85,12 @@ def test_an_interface_with_the_hosts_address_needs_force(new_lab, setup, refused
                         *(["--force"] if refused else []))
     process.wait_until(lambda: "ready" in process.log(), "ready")
     assert process.stop() == 0
+
+
+def test_an_mtu_that_the_driver_refuses_is_logged(new_lab):
+    lab = new_lab(nginx=None)
+    lab.appliance_side.ip("link add narrow link inside type macvlan")  # No wider than its parent.
+    ports = {"inside": {"interface": "narrow", "driver": "af_packet"}}
+    log = lab.start({**RULES, "ports": ports, "dpdk": {"mtu": 2000}}, driver="af_packet").log()
+    assert "narrow: its driver refuses an MTU of 2000, so packets over 1500 bytes" in log
+    assert "outside: its driver refuses" not in log

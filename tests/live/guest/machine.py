@@ -44,7 +44,8 @@ NICS = {
 @functools.cache
 def emulated_nics():
     """All of NICS but igb, which came with QEMU 8."""
-    has_igb = shutil.which(QEMU[0]) and '"igb"' in run(*QEMU, "-device", "help").stdout
+    has_igb = shutil.which(QEMU[0]) and "igb options" in run(
+        *QEMU, "-device", "igb,help", check=False).stdout
     return [name for name in NICS if name != "igb" or has_igb]
 
 
@@ -112,9 +113,13 @@ class Machine:
     def _plug(self, name, end):
         nic, tap = NICS[name], self.tap(name, end)
         slot = 0x10 + 2 * list(NICS).index(name) + end
-        self.addresses[name, end] = f"0000:00:{slot:02x}.0"
-        return ["-netdev", f"tap,id={tap},ifname={tap},script=no,downscript=no,queues={nic.queues}",
-                "-device", f"{nic.device},id={name}-{end},netdev={tap},addr={slot:#x},romfile="]
+        words = ["-netdev",
+                 f"tap,id={tap},ifname={tap},script=no,downscript=no,queues={nic.queues}"]
+        place, self.addresses[name, end] = f"addr={slot:#x}", f"0000:00:{slot:02x}.0"
+        if name == "igb":  # Its virtual functions need a bus of their own.
+            words += ["-device", f"pcie-root-port,id=bus{end},chassis={end + 1},{place}"]
+            place, self.addresses[name, end] = f"bus=bus{end}", f"0000:{end + 1:02x}:00.0"
+        return [*words, "-device", f"{nic.device},id={name}-{end},netdev={tap},{place},romfile="]
 
     def _listen(self, name):
         listener = socket.socket(socket.AF_UNIX)

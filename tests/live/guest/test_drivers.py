@@ -27,6 +27,8 @@ def one_worker(bridge):
 def jumbo_mtu(bridge):
     if bridge.kind != "pci" and bridge.site.nic == "vmxnet3":
         return 3000  # QEMU's model fails a frame that does not fit the driver's first buffer.
+    if bridge.kind == "af_xdp" and bridge.site.nic == "igb":
+        return 3000  # Under XDP, Intel's drivers take little more.
     return 3400 if bridge.kind == "af_xdp" else 9000
 
 
