@@ -9,7 +9,7 @@ namespace headgate::bpf {
 using Image = std::span<const uint8_t>;
 
 extern const Image bypass_image;
-extern const Image gate_image;
+extern const Image filter_image;
 extern const Image placeholder_image;
 
 }  // namespace headgate::bpf

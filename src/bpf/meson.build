@@ -4,7 +4,7 @@ clang = find_program('clang', 'clang-19', 'clang-18', 'clang-17', 'clang-16', 'c
 # The BPF target has no asm/ headers of its own; Debian keeps the host's under its multiarch name.
 multiarch = host_machine.cpu_family() + '-linux-gnu'
 bpf_objects = []
-foreach program : ['bypass', 'gate', 'placeholder']
+foreach program : ['bypass', 'filter', 'placeholder']
   bpf_objects += custom_target(
     program + '.bpf.o',
     input: 'programs' / program + '.bpf.c',
@@ -30,7 +30,7 @@ bpf_dep = declare_dependency(
   dependencies: bpf_needs,
   link_with: static_library(
     'hooks',
-    files('gate.cpp', 'hooks.cpp', 'program.cpp', 'tc_filters.cpp', 'xdp_link.cpp'),
+    files('hooks.cpp', 'program.cpp', 'tc_filters.cpp', 'xdp_filter.cpp', 'xdp_link.cpp'),
     bpf_images,
     dependencies: bpf_needs,
   ),

@@ -57,9 +57,9 @@ void check_privileges(const config::Ports& ports, const Findings& findings) {
   need(xdp || unguarded, CAP_SYS_ADMIN, "CAP_SYS_ADMIN");
   need(unguarded, CAP_SYS_RAWIO, "CAP_SYS_RAWIO");
   need(pins_memory, CAP_IPC_LOCK, "CAP_IPC_LOCK");
-  if (missing.empty()) return findings.add(Finding::Level::ok, "enough for these ports");
+  if (missing.empty()) return findings.add(base::Finding::Level::ok, "enough for these ports");
   findings.add(
-      Finding::Level::error,
+      base::Finding::Level::error,
       fmt::format("no permission to open these ports without {}", fmt::join(missing, ", ")),
       "run as root");
 }
@@ -71,13 +71,15 @@ void check_hugepages(const config::Config& config, size_t workers, const Finding
   const std::string remedy =
       fmt::format("raise vm.nr_hugepages by {} with sysctl", (plan.hugepage_bytes() >> 21) + 1);
   if (plan.hugepages) {
-    findings.add(Finding::Level::ok, text);
+    findings.add(base::Finding::Level::ok, text);
   } else if (uses_unguarded_device(*config.ports)) {
-    findings.add(Finding::Level::error, text + "; a pci port without an IOMMU needs them", remedy);
+    findings.add(base::Finding::Level::error, text + "; a pci port without an IOMMU needs them",
+                 remedy);
   } else if (uses(*config.ports, config::Port::Kind::pci)) {
-    findings.add(Finding::Level::warning, text + "; a pci port is slower without them", remedy);
+    findings.add(base::Finding::Level::warning, text + "; a pci port is slower without them",
+                 remedy);
   } else {
-    findings.add(Finding::Level::ok, text + "; these ports work without");
+    findings.add(base::Finding::Level::ok, text + "; these ports work without");
   }
 }
 
@@ -85,15 +87,15 @@ std::vector<unsigned> check_workers(const config::Config& config, const Findings
   try {
     std::vector<unsigned> cpus = worker_cpus(config);
     if (!fill_every_cpu(cpus)) {
-      findings.add(Finding::Level::ok, fmt::format("on CPU {}", fmt::join(cpus, ", ")));
+      findings.add(base::Finding::Level::ok, fmt::format("on CPU {}", fmt::join(cpus, ", ")));
     } else {
-      findings.add(Finding::Level::advice,
+      findings.add(base::Finding::Level::advice,
                    "every CPU has a worker, so other threads interrupt them",
                    "leave one CPU out of workers");
     }
     return cpus;
   } catch (const base::Failure&) {
-    findings.add(Finding::Level::error,
+    findings.add(base::Finding::Level::error,
                  fmt::format("this process cannot run on every CPU of [{}]",
                              fmt::join(config.workers, ", ")),
                  "choose from those that `lscpu` lists");
@@ -103,8 +105,8 @@ std::vector<unsigned> check_workers(const config::Config& config, const Findings
 
 }  // namespace
 
-std::vector<Finding> check_host(const config::Config& config, bool force) {
-  std::vector<Finding> all;
+std::vector<base::Finding> check_host(const config::Config& config, bool force) {
+  std::vector<base::Finding> all;
   const config::Ports& ports = *config.ports;
   const std::vector<unsigned> cpus = check_workers(config, {all, "workers"});
   for (const auto& [port, topic] :
@@ -115,7 +117,7 @@ std::vector<Finding> check_host(const config::Config& config, bool force) {
     } else if (port->kind == config::Port::Kind::pci) {
       check_pci(PciDevice(port->name), cpus, force, findings);
     } else {
-      findings.add(Finding::Level::ok, "a virtual device, which only `run` can try");
+      findings.add(base::Finding::Level::ok, "a virtual device, which only `run` can try");
     }
   }
   check_privileges(ports, {all, "privileges"});

@@ -10,7 +10,7 @@
 namespace headgate::dpdk {
 namespace {
 
-using enum Finding::Level;
+using enum base::Finding::Level;
 
 std::string bind_for_dpdk(const PciDevice& device) {
   return fmt::format("run `driverctl set-override {} vfio-pci`", device.address());

@@ -13,7 +13,7 @@
 namespace headgate::dpdk {
 namespace {
 
-using enum Finding::Level;
+using enum base::Finding::Level;
 
 /// Under XDP, Intel's drivers need a frame to fit one buffer of 3 KiB, with two tags and its CRC.
 unsigned largest_xdp_mtu(const Interface& interface) {
@@ -77,7 +77,7 @@ void check_queues(const Interface& interface, bool xdp, size_t workers, const Fi
 void check_offloads(const Interface& interface, bool xdp, const Findings& findings) {
   const Interface::Offloads offloads = interface.offloads();
   const size_t before = findings.all.size();
-  const auto report = [&](Finding::Level level, const char* what, const char* harm,
+  const auto report = [&](base::Finding::Level level, const char* what, const char* harm,
                           const char* feature) {
     findings.add(level, fmt::format("{} is on for {}, and {}", what, interface.name(), harm),
                  fmt::format("run `ethtool -K {} {} off`", interface.name(), feature));

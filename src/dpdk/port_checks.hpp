@@ -10,10 +10,10 @@ namespace headgate::dpdk {
 
 /// Adds findings under one topic.
 struct Findings {
-  std::vector<Finding>& all;
+  std::vector<base::Finding>& all;
   std::string topic;
 
-  void add(Finding::Level level, std::string text, std::string remedy = {}) const {
+  void add(base::Finding::Level level, std::string text, std::string remedy = {}) const {
     all.push_back({level, topic, std::move(text), std::move(remedy)});
   }
 };

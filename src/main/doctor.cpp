@@ -13,16 +13,9 @@
 namespace headgate::cli {
 namespace {
 
-dpdk::Finding from_redis(redis::Finding finding) {
-  using Level = dpdk::Finding::Level;
-  constexpr std::array levels{Level::ok, Level::warning, Level::error};  // As in redis::Finding.
-  return {levels.at(static_cast<size_t>(finding.level)), "redis", std::move(finding.text),
-          std::move(finding.remedy)};
-}
-
 /// Only for `doctor`: `run` sets the mode itself.
 void check_promiscuous(const config::Port& port, const char* topic,
-                       std::vector<dpdk::Finding>& findings) {
+                       std::vector<base::Finding>& findings) {
   const auto interface =
       port.kind == config::Port::Kind::af_xdp ? dpdk::Interface::find(port.name) : std::nullopt;
   if (!interface || interface->is_promiscuous() ||
@@ -30,7 +23,7 @@ void check_promiscuous(const config::Port& port, const char* topic,
     return;
   }
   findings.push_back(
-      {dpdk::Finding::Level::warning, topic,
+      {base::Finding::Level::warning, topic,
        fmt::format("{} is not promiscuous, so neither Headgate nor its bypass gets unicast frames",
                    port.name),
        fmt::format("run `ip link set {} promisc on`", port.name)});
@@ -38,24 +31,24 @@ void check_promiscuous(const config::Port& port, const char* topic,
 
 int examine_host(const Arguments& arguments) {
   const config::Config config = config::load_file(arguments.get("--config"));
-  std::vector<dpdk::Finding> findings = main::check_ports(config, arguments.has("--force"));
+  std::vector<base::Finding> findings = main::check_ports(config, arguments.has("--force"));
   if (config.ports) {
     check_promiscuous(config.ports->outside, "ports.outside", findings);
     check_promiscuous(config.ports->inside, "ports.inside", findings);
   }
   if (config.redis) {
-    std::ranges::transform(redis::probe(*config.redis, redis::demands_of(config)),
-                           std::back_inserter(findings), from_redis);
+    std::ranges::move(redis::probe(*config.redis, redis::demands_of(config)),
+                      std::back_inserter(findings));
   }
 
-  constexpr std::array labels{"ok", "advice", "warning", "error"};  // As in dpdk::Finding.
-  for (const dpdk::Finding& finding : findings) {
+  constexpr std::array labels{"ok", "advice", "warning", "error"};  // As in base::Finding.
+  for (const base::Finding& finding : findings) {
     fmt::print("{:8} {}: {}\n", labels.at(static_cast<size_t>(finding.level)), finding.topic,
                finding.text);
     if (!finding.remedy.empty()) fmt::print("{:8} to mend: {}\n", "", finding.remedy);
   }
   const auto errors =
-      std::ranges::count(findings, dpdk::Finding::Level::error, &dpdk::Finding::level);
+      std::ranges::count(findings, base::Finding::Level::error, &base::Finding::level);
   return errors == 0 ? 0 : 1;
 }
 

@@ -12,8 +12,8 @@ namespace {
 
 constexpr auto guard_lease = std::chrono::seconds(3);
 
-dpdk::Finding check_guarded(const std::string& name) {
-  using enum dpdk::Finding::Level;
+base::Finding check_guarded(const std::string& name) {
+  using enum base::Finding::Level;
   const auto interface = dpdk::Interface::find(name);
   if (!interface) {
     return {error, "ports.guard", fmt::format("{} is not an interface of this host", name),
@@ -30,39 +30,39 @@ dpdk::Finding check_guarded(const std::string& name) {
   return {ok, "ports.guard", fmt::format("{} keeps its addresses, and gets only a filter", name)};
 }
 
-bpf::Gate checked_gate(const config::Config& config) {
-  for (const dpdk::Finding& finding : check_guard(config)) {
-    if (finding.level == dpdk::Finding::Level::ok) continue;
+bpf::XdpFilter checked_filter(const config::Config& config) {
+  for (const base::Finding& finding : check_guard(config)) {
+    if (finding.level == base::Finding::Level::ok) continue;
     throw base::Failure(
         fmt::format("{}: {}: {}; {}", config.file, finding.topic, finding.text, finding.remedy));
   }
-  return bpf::Gate::for_guard();
+  return bpf::XdpFilter::for_guard();
 }
 
 }  // namespace
 
-std::vector<dpdk::Finding> check_guard(const config::Config& config) {
-  std::vector<dpdk::Finding> findings;
+std::vector<base::Finding> check_guard(const config::Config& config) {
+  std::vector<base::Finding> findings;
   findings.reserve(config.guard.size());
   for (const std::string& name : config.guard) findings.push_back(check_guarded(name));
   return findings;
 }
 
 Guard::Guard(const config::Config& config, policy::Policy& policy)
-    : policy_(policy), gate_(checked_gate(config)) {
+    : policy_(policy), filter_(checked_filter(config)) {
   for (const std::string& name : config.guard) {
     const auto interface = dpdk::Interface::find(name);
     if (!interface) throw base::Failure(fmt::format("ports.guard: {} has gone", name));
     claims_.push_back(dpdk::claim(*interface));
-    links_.emplace_back(gate_.program(), name, interface->index());
+    links_.emplace_back(filter_.program(), name, interface->index());
     spdlog::info("guarding {} with XDP {}", name,
                  links_.back().is_in_driver() ? "in its driver" : "in the kernel's generic mode");
   }
 }
 
 void Guard::tick() {
-  gate_.apply(policy_.access().take_changes());
-  gate_.lease_until(base::read_clocks().mono + guard_lease);
+  filter_.apply(policy_.access().take_changes());
+  filter_.lease_until(base::read_clocks().mono + guard_lease);
 }
 
 }  // namespace headgate::main

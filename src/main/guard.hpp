@@ -2,14 +2,14 @@
 
 #include <vector>
 
-#include "headgate/bpf/gate.hpp"
+#include "headgate/bpf/xdp_filter.hpp"
 #include "headgate/bpf/xdp_link.hpp"
 #include "headgate/dpdk/checks.hpp"
 #include "headgate/policy/policy.hpp"
 
 namespace headgate::main {
 
-std::vector<dpdk::Finding> check_guard(const config::Config& config);
+std::vector<base::Finding> check_guard(const config::Config& config);
 
 /// `ports.guard`: XDP drops denied and banned sources, and the host keeps its interfaces. Nothing
 /// is dropped once the process has ended, or has stood still for a few seconds.
@@ -21,11 +21,11 @@ class Guard {
   /// At least once a second and after each change of the bans, from one thread at a time.
   void tick();
   /// From any thread.
-  [[nodiscard]] bpf::Drops drops() const { return gate_.drops(); }
+  [[nodiscard]] bpf::Drops drops() const { return filter_.drops(); }
 
  private:
   policy::Policy& policy_;
-  bpf::Gate gate_;
+  bpf::XdpFilter filter_;
   std::vector<base::Descriptor> claims_;
   std::vector<bpf::XdpLink> links_;
 };

@@ -18,8 +18,8 @@ bool has_bypass(const config::Ports& ports) {
 }
 
 void check_hooks(const config::Port& port, const char* topic,
-                 std::vector<dpdk::Finding>& findings) {
-  using enum dpdk::Finding::Level;
+                 std::vector<base::Finding>& findings) {
+  using enum base::Finding::Level;
   const auto interface = is_xdp(port) ? dpdk::Interface::find(port.name) : std::nullopt;
   if (!interface) return;
   const bpf::Hooks hooks(interface->name(), interface->index());
@@ -42,13 +42,13 @@ void require_way_in(const config::Config& config) {
                   config.file));
 }
 
-std::vector<dpdk::Finding> check_ports(const config::Config& config, bool force) {
-  using enum dpdk::Finding::Level;
+std::vector<base::Finding> check_ports(const config::Config& config, bool force) {
+  using enum base::Finding::Level;
   require_way_in(config);
   if (!config.guard.empty()) return check_guard(config);
   if (!config.ports) return {{ok, "ports", "none are used, so `run` needs no root"}};
   const config::Ports& ports = *config.ports;
-  std::vector<dpdk::Finding> findings = dpdk::check_host(config, force);
+  std::vector<base::Finding> findings = dpdk::check_host(config, force);
   check_hooks(ports.outside, "ports.outside", findings);
   check_hooks(ports.inside, "ports.inside", findings);
   if (has_bypass(ports)) {
@@ -73,10 +73,10 @@ KernelHooks::KernelHooks(const config::Ports& ports) {
     indexes[i] = interface->index();
     ends_[i].claim = dpdk::claim(*interface);
     ends_[i].hooks.emplace(interface->name(), interface->index());
-    if (is_xdp(*named[i])) ends_[i].gate.emplace(static_cast<net::Side>(i));
+    if (is_xdp(*named[i])) ends_[i].filter.emplace(static_cast<net::Side>(i));
   }
   for (size_t i = 0; i < 2; ++i) {
-    if (ends_[i].gate) {
+    if (ends_[i].filter) {
       ends_[i].hooks->attach_tc(bpf::load_bypass(has_bypass(ports) ? indexes[1 - i] : 0));
     } else if (ends_[i].hooks) {
       // A bypass from an earlier run would carry a copy of every frame around the packet socket.
@@ -96,13 +96,13 @@ void KernelHooks::make_room(net::Side side) {
 
 void KernelHooks::adopt(net::Side side, std::span<const int> sockets) {
   End& end = ends_[static_cast<size_t>(side)];
-  end.gate->set_sockets(sockets);
-  end.hooks->attach_xdp(end.gate->program());
+  end.filter->set_sockets(sockets);
+  end.hooks->attach_xdp(end.filter->program());
 }
 
 void KernelHooks::lease_until(base::Instant end) const {
   for (const End& each : ends_) {
-    if (each.gate) each.gate->lease_until(end);
+    if (each.filter) each.filter->lease_until(end);
   }
 }
 

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "headgate/base/descriptor.hpp"
-#include "headgate/bpf/gate.hpp"
 #include "headgate/bpf/hooks.hpp"
+#include "headgate/bpf/xdp_filter.hpp"
 #include "headgate/config/config.hpp"
 #include "headgate/dpdk/checks.hpp"
 #include "headgate/dpdk/xdp_hooks.hpp"
@@ -18,7 +18,7 @@ namespace headgate::main {
 void require_way_in(const config::Config& config);
 
 /// What dpdk::check_host() finds, and what concerns the hooks and the bypass.
-std::vector<dpdk::Finding> check_ports(const config::Config& config, bool force);
+std::vector<base::Finding> check_ports(const config::Config& config, bool force);
 
 /// The BPF programs around the ports. They stay attached when it is destroyed.
 class KernelHooks final : public dpdk::XdpHooks {
@@ -33,13 +33,13 @@ class KernelHooks final : public dpdk::XdpHooks {
   /// From any thread.
   void lease_until(base::Instant end) const;
   /// The one that drops sources. Null unless the outside port is AF_XDP.
-  bpf::Gate* outside_gate() { return ends_[0].gate ? &*ends_[0].gate : nullptr; }
+  bpf::XdpFilter* outside_filter() { return ends_[0].filter ? &*ends_[0].filter : nullptr; }
 
  private:
   struct End {
     base::Descriptor claim;
     std::optional<bpf::Hooks> hooks;
-    std::optional<bpf::Gate> gate;
+    std::optional<bpf::XdpFilter> filter;
   };
 
   std::array<End, 2> ends_;

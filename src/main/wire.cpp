@@ -22,14 +22,14 @@ constexpr unsigned fatal_looks = std::chrono::seconds(4) / watch_interval;
 
 /// Throws for the first error, and logs the warnings if there is none.
 const config::Ports& checked_ports(const config::Config& config, bool force) {
-  const std::vector<dpdk::Finding> findings = check_ports(config, force);
-  for (const dpdk::Finding& finding : findings) {
-    if (finding.level != dpdk::Finding::Level::error) continue;
+  const std::vector<base::Finding> findings = check_ports(config, force);
+  for (const base::Finding& finding : findings) {
+    if (finding.level != base::Finding::Level::error) continue;
     throw base::Failure(
         fmt::format("{}: {}: {}; {}", config.file, finding.topic, finding.text, finding.remedy));
   }
-  for (const dpdk::Finding& finding : findings) {
-    if (finding.level != dpdk::Finding::Level::warning) continue;
+  for (const base::Finding& finding : findings) {
+    if (finding.level != base::Finding::Level::warning) continue;
     spdlog::warn("{}: {}; {}", finding.topic, finding.text, finding.remedy);
   }
   return *config.ports;
@@ -89,7 +89,8 @@ void Wire::Parts::renew_lease() {
 }
 
 void Wire::Parts::mirror_blocks() {
-  if (bpf::Gate* gate = hooks.outside_gate()) gate->apply(policy.access().take_changes());
+  if (bpf::XdpFilter* filter = hooks.outside_filter())
+    filter->apply(policy.access().take_changes());
 }
 
 Wire::Wire(const config::Config& config, policy::Policy& policy,
@@ -131,8 +132,8 @@ void Wire::tick() {
 const dpdk::Dataplane& Wire::dataplane() const { return parts_->dataplane; }
 
 bpf::Drops Wire::xdp_drops() const {
-  const bpf::Gate* gate = parts_->hooks.outside_gate();
-  return gate != nullptr ? gate->drops() : bpf::Drops{};
+  const bpf::XdpFilter* filter = parts_->hooks.outside_filter();
+  return filter != nullptr ? filter->drops() : bpf::Drops{};
 }
 
 }  // namespace headgate::main

@@ -13,8 +13,9 @@
 namespace headgate::redis {
 namespace {
 
-using Level = Finding::Level;
+using Level = base::Finding::Level;
 
+constexpr const char* topic = "redis";
 constexpr base::Duration long_quota = std::chrono::hours(1);
 
 /// One of each kind of command that the sync thread sends for a group. What they write is named at
@@ -42,7 +43,7 @@ class Prober {
   Prober(const config::Redis& settings, const Demands& demands)
       : settings_(settings), demands_(demands), client_(settings), layout_(settings.prefix) {}
 
-  std::vector<Finding> run() && {
+  std::vector<base::Finding> run() && {
     std::set<std::string> checked;
     for (unsigned group = 0; group < limit::group_count; ++group) {
       if (checked.contains(client_.server_of(layout_.slot(group)))) continue;
@@ -61,7 +62,8 @@ class Prober {
     const uint16_t slot = command.slot;
     const ServerReply reply = client_.call(std::move(command), base::never);
     if (!reply.failed()) return true;
-    findings_.push_back({Level::error, describe_failure(client_, slot, reply), remedy_for(reply)});
+    findings_.push_back(
+        {Level::error, topic, describe_failure(client_, slot, reply), remedy_for(reply)});
     failed_ = true;
     return false;
   }
@@ -90,7 +92,7 @@ class Prober {
     const ServerReply snapshots = client_.call({{"CONFIG", "GET", "save"}, slot}, base::never);
     if (!snapshots[1].text.empty()) return;
     findings_.push_back(
-        {Level::warning,
+        {Level::warning, topic,
          fmt::format(
              "{} {}, so a restart of it can give a quota of {} back to its keys", server,
              snapshots.items.empty() ? "shows no sign of persistence" : "has no persistence",
@@ -106,8 +108,10 @@ class Prober {
       round_trip = std::chrono::steady_clock::now() - sent_at;
     }
     const std::string server = client_.server_of(layout_.slot(group));
-    Finding finding{.text = fmt::format("{} runs scripts and takes writes, {:.2f} ms away", server,
-                                        static_cast<double>(round_trip.count()) / 1e6)};
+    base::Finding finding{
+        .topic = topic,
+        .text = fmt::format("{} runs scripts and takes writes, {:.2f} ms away", server,
+                            static_cast<double>(round_trip.count()) / 1e6)};
     if (round_trip > settings_.timeout / 2) {
       finding.level = Level::warning;
       finding.remedy = "raise redis.timeout to several round trips";
@@ -118,7 +122,8 @@ class Prober {
     const ServerReply memory = client_.call({{"INFO", "memory"}, layout_.slot(group)}, base::never);
     if (memory.text.find("maxmemory_policy:allkeys") != std::string::npos &&
         memory.text.find("\nmaxmemory:0\r") == std::string::npos) {
-      findings_.push_back({Level::warning, server + " may evict the hash of plans when it is full",
+      findings_.push_back({Level::warning, topic,
+                           server + " may evict the hash of plans when it is full",
                            "set maxmemory-policy to volatile-ttl or noeviction"});
     }
     if (demands_.longest_quota >= long_quota) check_persistence(server, layout_.slot(group));
@@ -128,7 +133,7 @@ class Prober {
   const Demands demands_;
   Client client_;
   Layout layout_;
-  std::vector<Finding> findings_;
+  std::vector<base::Finding> findings_;
   bool failed_ = false;
 };
 
@@ -151,7 +156,7 @@ Demands demands_of(const config::Config& config) {
   return demands;
 }
 
-std::vector<Finding> probe(const config::Redis& settings, const Demands& demands) {
+std::vector<base::Finding> probe(const config::Redis& settings, const Demands& demands) {
   return Prober(settings, demands).run();
 }
 

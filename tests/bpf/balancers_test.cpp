@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "headgate/bpf/gate.hpp"
+#include "headgate/bpf/xdp_filter.hpp"
 #include "support/tunnels.hpp"
 
 namespace headgate::bpf {
@@ -12,14 +12,14 @@ namespace {
 class XdpBalancers : public testing::Test {
  protected:
   XdpBalancers() {
-    gate.set_balancers(
+    filter.set_balancers(
         std::array{*base::parse_prefix("172.16.0.0/12"), *base::parse_prefix("fd00::/8")});
     for (const char* client : {"192.0.2.7", "2001:db8::/64", "172.16.0.1"})
-      gate.ban(*base::parse_prefix(client), base::never);
+      filter.ban(*base::parse_prefix(client), base::never);
   }
 
   [[nodiscard]] bool drops(const test::Bytes& frame) const {
-    return gate.program().try_on(std::vector<uint8_t>(frame.begin(), frame.end())).verdict ==
+    return filter.program().try_on(std::vector<uint8_t>(frame.begin(), frame.end())).verdict ==
            XDP_DROP;
   }
 
@@ -27,7 +27,7 @@ class XdpBalancers : public testing::Test {
     return test::tcp_frame({.client = client}, net::Side::outside, {});
   }
 
-  Gate gate{net::Side::outside};
+  XdpFilter filter{net::Side::outside};
 };
 
 TEST_F(XdpBalancers, TheInnerClientIsJudgedAndNotTheBalancer) {

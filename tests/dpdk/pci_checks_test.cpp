@@ -47,12 +47,13 @@ class PciChecks : public testing::Test {
   /// Every finding that has a remedy, a line each.
   std::string report(const std::string& address = "0000:3b:00.1", unsigned cpu = 2,
                      bool force = false) const {
-    std::vector<Finding> all;
+    std::vector<base::Finding> all;
     check_pci(PciDevice(address, root), {cpu}, force, {all, "port"});
     std::string text;
-    for (const Finding& finding : all) {
-      if (finding.level == Finding::Level::error) text += "error: ";
-      if (finding.level != Finding::Level::ok) text += finding.text + "; " + finding.remedy + "\n";
+    for (const base::Finding& finding : all) {
+      if (finding.level == base::Finding::Level::error) text += "error: ";
+      if (finding.level != base::Finding::Level::ok)
+        text += finding.text + "; " + finding.remedy + "\n";
     }
     return text;
   }

@@ -16,7 +16,7 @@ namespace {
 
 /// The probe's gravest finding, as one line.
 std::string worst_finding(const config::Redis& settings) {
-  const Finding worst = std::ranges::max(probe(settings), {}, &Finding::level);
+  const base::Finding worst = std::ranges::max(probe(settings), {}, &base::Finding::level);
   constexpr std::array levels{"ok ", "warning ", "error "};
   return levels[static_cast<size_t>(worst.level)] + worst.text + "; " + worst.remedy;
 }

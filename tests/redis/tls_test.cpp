@@ -69,8 +69,8 @@ class Tls : public testing::Test {
   }
 
   static std::string diagnosis(const config::Redis& settings) {
-    const Finding first = probe(settings).front();
-    return first.level == Finding::Level::error ? first.text + "; " + first.remedy : "ok";
+    const base::Finding first = probe(settings).front();
+    return first.level == base::Finding::Level::error ? first.text + "; " + first.remedy : "ok";
   }
 
   static inline std::filesystem::path folder;

@@ -16,7 +16,7 @@ enum { max_tags = 2 };
 
 // An IP header that has been read.
 struct ip_layer {
-  struct gate_prefix source;
+  struct filter_prefix source;
   const __u8* payload;  // Null in a later fragment.
   __u32 size;           // As the header claims.
   __u8 protocol;
@@ -24,7 +24,7 @@ struct ip_layer {
 
 static __always_inline void set_ipv4_source(struct ip_layer* layer, __be32 address) {
   layer->source.is_v4 = 1;
-  layer->source.address = (struct gate_address){{0, 0, bpf_htonl(0xffff), address}};
+  layer->source.address = (struct filter_address){{0, 0, bpf_htonl(0xffff), address}};
 }
 
 static __always_inline int read_ipv4(const struct iphdr* ip, const void* end,
@@ -39,7 +39,7 @@ static __always_inline int read_ipv4(const struct iphdr* ip, const void* end,
 }
 
 // RFC 6052 §2.1.
-static __always_inline int is_behind_nat64(const struct gate_address* source) {
+static __always_inline int is_behind_nat64(const struct filter_address* source) {
   return source->words[0] == bpf_htonl(0x0064ff9b) && (source->words[1] | source->words[2]) == 0;
 }
 

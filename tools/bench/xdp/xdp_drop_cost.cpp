@@ -9,7 +9,7 @@
 
 #include "frames.hpp"
 #include "headgate/base/error.hpp"
-#include "headgate/bpf/gate.hpp"
+#include "headgate/bpf/xdp_filter.hpp"
 
 namespace headgate::bpf {
 namespace {
@@ -17,10 +17,10 @@ namespace {
 constexpr uint32_t bans = 1'000'000;
 constexpr uint32_t first_banned = 0x0a00'0000;
 
-int64_t best_ns(const Gate& gate, uint32_t source, uint32_t expected) {
+int64_t best_ns(const XdpFilter& filter, uint32_t source, uint32_t expected) {
   auto best = base::Duration::max();
   for (int round = 0; round < 5; ++round) {
-    const auto trial = gate.program().try_on(frame_from(base::Address::v4(source)), 1'000'000);
+    const auto trial = filter.program().try_on(frame_from(base::Address::v4(source)), 1'000'000);
     if (trial.verdict != expected) throw base::Failure("the program gave the wrong verdict");
     best = std::min(best, trial.each);
   }
@@ -28,17 +28,17 @@ int64_t best_ns(const Gate& gate, uint32_t source, uint32_t expected) {
 }
 
 void measure() {
-  Gate gate(net::Side::outside);
+  XdpFilter filter(net::Side::outside);
   const base::Prefix denied[] = {*base::parse_prefix("198.51.100.0/24")};
-  gate.set_lists(denied, {});
+  filter.set_lists(denied, {});
   for (uint32_t i = 0; i < bans; ++i) {
-    if (!gate.ban({base::Address::v4(first_banned + i)}, base::never)) {
+    if (!filter.ban({base::Address::v4(first_banned + i)}, base::never)) {
       throw base::Failure("the kernel has no room for the bans");
     }
   }
   fmt::print("{{\"bans\": {}, \"banned_ns\": {}, \"denied_ns\": {}, \"passed_ns\": {}}}\n", bans,
-             best_ns(gate, first_banned + bans / 2, XDP_DROP), best_ns(gate, 0xc633'6407, XDP_DROP),
-             best_ns(gate, 0xcb00'7101, XDP_PASS));
+             best_ns(filter, first_banned + bans / 2, XDP_DROP),
+             best_ns(filter, 0xc633'6407, XDP_DROP), best_ns(filter, 0xcb00'7101, XDP_PASS));
 }
 
 }  // namespace

@@ -2,11 +2,11 @@
 // live. What it passes meets the bypass at TC ingress.
 #include "source.h"
 
-const volatile __u32 role SEC(".rodata.setting") = gate_inside;
+const volatile __u32 role SEC(".rodata.setting") = filter_inside;
 
 struct {
   __uint(type, BPF_MAP_TYPE_XSKMAP);
-  __uint(max_entries, gate_max_queues);
+  __uint(max_entries, filter_max_queues);
   __type(key, __u32);
   __type(value, __u32);
 } sockets SEC(".maps");
@@ -21,7 +21,7 @@ struct {
 
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, gate_drop_reasons);
+  __uint(max_entries, filter_drop_reasons);
   __type(key, __u32);
   __type(value, __u64);
 } drops SEC(".maps");
@@ -31,16 +31,16 @@ struct {
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, gate_max_entries);
-  __type(key, struct gate_address);
+  __uint(max_entries, filter_max_entries);
+  __type(key, struct filter_address);
   __type(value, __u64);
 } banned_clients SEC(".maps");
 
 struct prefix_map {
   __uint(type, BPF_MAP_TYPE_LPM_TRIE);
   __uint(map_flags, BPF_F_NO_PREALLOC);
-  __uint(max_entries, gate_max_prefixes);
-  __type(key, struct gate_prefix);
+  __uint(max_entries, filter_max_prefixes);
+  __type(key, struct filter_prefix);
   __type(value, __u64);
 };
 struct prefix_map banned_prefixes SEC(".maps");
@@ -54,8 +54,8 @@ static __always_inline int holds(void* map, const void* key, __u64 now) {
 }
 
 // An ended ban hides a shorter one around it until it is removed. The engine drops those frames.
-static __always_inline int is_banned(const struct gate_prefix* source, __u64 now) {
-  struct gate_address client = source->address;
+static __always_inline int is_banned(const struct filter_prefix* source, __u64 now) {
+  struct filter_address client = source->address;
   if (!source->is_v4) client.words[2] = client.words[3] = 0;
   return (holds(&banned_clients, &client, now) || holds(&banned_prefixes, source, now)) &&
          !holds(&spared, source, now);
@@ -77,21 +77,21 @@ static __always_inline int drop(__u32 reason) {
 }
 
 SEC("xdp")
-int headgate_gate(struct xdp_md* frame) {
+int headgate_filter(struct xdp_md* frame) {
   const __u64 now = bpf_ktime_get_coarse_ns();
   struct ip_layer client = {.source.bits = 32 + 128};
   const __u32 only = 0;
-  if (role == gate_guard && !holds(&lease, &only, now)) return XDP_PASS;
-  if (role != gate_inside && find_client(frame, &client, now)) {
-    if (holds(&denied, &client.source, now)) return drop(gate_drop_denied);
+  if (role == filter_guard && !holds(&lease, &only, now)) return XDP_PASS;
+  if (role != filter_inside && find_client(frame, &client, now)) {
+    if (holds(&denied, &client.source, now)) return drop(filter_drop_denied);
     // A list may name a client behind NAT64 by either address. A ban names the IPv4 one.
     if (is_behind_nat64(&client.source.address) && !holds(&spared, &client.source, now)) {
       set_ipv4_source(&client, client.source.address.words[3]);
-      if (holds(&denied, &client.source, now)) return drop(gate_drop_denied);
+      if (holds(&denied, &client.source, now)) return drop(filter_drop_denied);
     }
-    if (is_banned(&client.source, now)) return drop(gate_drop_banned);
+    if (is_banned(&client.source, now)) return drop(filter_drop_banned);
   }
-  if (role == gate_guard || !holds(&lease, &only, now)) return XDP_PASS;
+  if (role == filter_guard || !holds(&lease, &only, now)) return XDP_PASS;
   // The kernel takes a socket out of the map when its process ends.
   return bpf_redirect_map(&sockets, frame->rx_queue_index, XDP_PASS);
 }

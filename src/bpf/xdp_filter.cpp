@@ -1,4 +1,4 @@
-#include "headgate/bpf/gate.hpp"
+#include "headgate/bpf/xdp_filter.hpp"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -21,13 +21,13 @@
 namespace headgate::bpf {
 namespace {
 
-Program load_gate(net::Side side) {
-  if (side == net::Side::outside) return {gate_image, gate_outside};
-  return {gate_image, gate_inside, {"banned_clients"}};  // A hash map takes 16 MiB at once.
+Program load_filter(net::Side side) {
+  if (side == net::Side::outside) return {filter_image, filter_outside};
+  return {filter_image, filter_inside, {"banned_clients"}};  // A hash map takes 16 MiB at once.
 }
 
-gate_prefix to_key(const base::Prefix& prefix) {
-  gate_prefix key{.bits = 32U + prefix.bits, .is_v4 = prefix.address.is_v4()};
+filter_prefix to_key(const base::Prefix& prefix) {
+  filter_prefix key{.bits = 32U + prefix.bits, .is_v4 = prefix.address.is_v4()};
   const std::array<uint64_t, 2> wire{htobe64(prefix.address.high), htobe64(prefix.address.low)};
   std::memcpy(&key.address, wire.data(), sizeof key.address);
   return key;
@@ -49,7 +49,7 @@ bool replace_list(int map, std::set<base::Prefix>& held, std::span<const base::P
   std::set<base::Prefix> placed;
   bool complete = true;
   for (const base::Prefix& prefix : list) {
-    const gate_prefix key = to_key(prefix);
+    const filter_prefix key = to_key(prefix);
     if (held.contains(prefix) || put_until(map, &key, base::never)) {
       placed.insert(prefix);
     } else {
@@ -57,7 +57,7 @@ bool replace_list(int map, std::set<base::Prefix>& held, std::span<const base::P
     }
   }
   for (const base::Prefix& prefix : held) {
-    const gate_prefix key = to_key(prefix);
+    const filter_prefix key = to_key(prefix);
     if (!placed.contains(prefix) && !also_in_map.contains(prefix)) bpf_map_delete_elem(map, &key);
   }
   held = std::move(placed);
@@ -66,18 +66,18 @@ bool replace_list(int map, std::set<base::Prefix>& held, std::span<const base::P
 
 }  // namespace
 
-Gate::Gate(net::Side side) : Gate(load_gate(side)) {}
+XdpFilter::XdpFilter(net::Side side) : XdpFilter(load_filter(side)) {}
 
-Gate Gate::for_guard() { return Gate(Program(gate_image, gate_guard)); }
+XdpFilter XdpFilter::for_guard() { return XdpFilter(Program(filter_image, filter_guard)); }
 
-Gate::Gate(Program program)
+XdpFilter::XdpFilter(Program program)
     : program_(std::move(program)),
       lease_map_(program_.map_fd("lease")),
       drops_map_(program_.map_fd("drops")),
       clients_map_(program_.map_fd("banned_clients")),
       prefixes_map_(program_.map_fd("banned_prefixes")) {}
 
-void Gate::set_sockets(std::span<const int> sockets) {
+void XdpFilter::set_sockets(std::span<const int> sockets) {
   for (uint32_t queue = 0; queue < sockets.size(); ++queue) {
     if (bpf_map_update_elem(program_.map_fd("sockets"), &queue, &sockets[queue], BPF_ANY) != 0) {
       throw base::Failure(
@@ -86,21 +86,21 @@ void Gate::set_sockets(std::span<const int> sockets) {
   }
 }
 
-void Gate::lease_until(base::Instant end) const {
+void XdpFilter::lease_until(base::Instant end) const {
   const uint32_t only = 0;
   put_until(lease_map_, &only, end);
 }
 
-Drops Gate::drops() const {
+Drops XdpFilter::drops() const {
   const auto total = [&](uint32_t reason) {
     std::vector<uint64_t> per_cpu(std::max(libbpf_num_possible_cpus(), 0));
     if (!per_cpu.empty()) bpf_map_lookup_elem(drops_map_, &reason, per_cpu.data());
     return std::accumulate(per_cpu.begin(), per_cpu.end(), uint64_t{0});
   };
-  return {.denied = total(gate_drop_denied), .banned = total(gate_drop_banned)};
+  return {.denied = total(filter_drop_denied), .banned = total(filter_drop_banned)};
 }
 
-void Gate::apply(const policy::BlockChanges& changes) {
+void XdpFilter::apply(const policy::BlockChanges& changes) {
   constexpr size_t changes_per_call = 50'000;
   if (changes.lists_changed) {
     set_spared(changes.spared);
@@ -125,14 +125,15 @@ void Gate::apply(const policy::BlockChanges& changes) {
   write_denied(changes_per_call);
 }
 
-void Gate::set_lists(std::span<const base::Prefix> denied, std::span<const base::Prefix> spared) {
+void XdpFilter::set_lists(std::span<const base::Prefix> denied,
+                          std::span<const base::Prefix> spared) {
   set_spared(spared);
   queue_denied({denied.begin(), denied.end()});
   write_denied(queued_denied_.size());
 }
 
 // Additions come first, so that an address which both lists cover is never let through.
-void Gate::queue_denied(std::vector<base::Prefix> denied) {
+void XdpFilter::queue_denied(std::vector<base::Prefix> denied) {
   if (!std::ranges::is_sorted(denied)) std::ranges::sort(denied);
   std::vector<base::Prefix> added;
   std::vector<base::Prefix> removed;
@@ -143,10 +144,10 @@ void Gate::queue_denied(std::vector<base::Prefix> denied) {
   denied_ = std::move(denied);
 }
 
-void Gate::write_denied(size_t at_most) {
+void XdpFilter::write_denied(size_t at_most) {
   const int map = program_.map_fd("denied");
   for (; at_most > 0 && !queued_denied_.empty(); --at_most, queued_denied_.pop_front()) {
-    const gate_prefix key = to_key(queued_denied_.front().prefix);
+    const filter_prefix key = to_key(queued_denied_.front().prefix);
     if (queued_denied_.front().removed) {
       bpf_map_delete_elem(map, &key);
     } else {
@@ -155,15 +156,15 @@ void Gate::write_denied(size_t at_most) {
   }
 }
 
-void Gate::set_spared(std::span<const base::Prefix> spared) {
+void XdpFilter::set_spared(std::span<const base::Prefix> spared) {
   spared_complete_ = replace_list(program_.map_fd("spared"), spared_, spared, exempted_);
   if (!spared_complete_) forget_bans();
 }
 
 // It stays in the map until it is removed: once ended, it would hide a wider one around it.
-void Gate::change_exemption(const Change& change) {
+void XdpFilter::change_exemption(const Change& change) {
   const int map = program_.map_fd("spared");
-  const gate_prefix key = to_key(change.prefix);
+  const filter_prefix key = to_key(change.prefix);
   if (change.removed) {
     if (!spared_.contains(change.prefix)) bpf_map_delete_elem(map, &key);
     exempted_.erase(change.prefix);
@@ -174,21 +175,21 @@ void Gate::change_exemption(const Change& change) {
   }
 }
 
-void Gate::set_balancers(std::span<const base::Prefix> balancers) {
+void XdpFilter::set_balancers(std::span<const base::Prefix> balancers) {
   replace_list(program_.map_fd("balancers"), balancers_, balancers);
 }
 
-bool Gate::ban(const base::Prefix& prefix, base::Instant until) {
+bool XdpFilter::ban(const base::Prefix& prefix, base::Instant until) {
   if (!spared_complete_) return false;
-  const gate_prefix key = to_key(prefix);
+  const filter_prefix key = to_key(prefix);
   const bool placed = is_one_client(prefix) ? put_until(clients_map_, &key.address, until)
                                             : put_until(prefixes_map_, &key, until);
   if (!placed) unban(prefix);  // An older entry might last longer than this ban.
   return placed;
 }
 
-void Gate::unban(const base::Prefix& prefix) {
-  const gate_prefix key = to_key(prefix);
+void XdpFilter::unban(const base::Prefix& prefix) {
+  const filter_prefix key = to_key(prefix);
   if (is_one_client(prefix)) {
     bpf_map_delete_elem(clients_map_, &key.address);
   } else {
@@ -196,9 +197,9 @@ void Gate::unban(const base::Prefix& prefix) {
   }
 }
 
-void Gate::forget_bans() {
+void XdpFilter::forget_bans() {
   constexpr uint32_t batch = 4096;
-  std::vector<gate_address> keys(batch);
+  std::vector<filter_address> keys(batch);
   std::vector<uint64_t> values(batch);
   uint32_t bucket = 0;
   for (uint32_t count = batch;
@@ -206,7 +207,7 @@ void Gate::forget_bans() {
                                        &count, nullptr) == 0;) {
     count = batch;
   }
-  gate_prefix key{};
+  filter_prefix key{};
   while (bpf_map_get_next_key(prefixes_map_, nullptr, &key) == 0 &&
          bpf_map_delete_elem(prefixes_map_, &key) == 0) {
   }

@@ -19,12 +19,12 @@ namespace headgate::bpf {
 ///
 /// Its lists only do sooner what the engine does anyway. So an entry that the kernel has no room
 /// for is left out, and nothing is ever dropped here that the engine would let through.
-class Gate {
+class XdpFilter {
  public:
   /// Loads it, attached to nothing. Throws base::Failure.
-  explicit Gate(net::Side side);
+  explicit XdpFilter(net::Side side);
   /// One that leaves frames to the kernel, and drops sources only while its lease lasts.
-  static Gate for_guard();
+  static XdpFilter for_guard();
 
   [[nodiscard]] const Program& program() const { return program_; }
 
@@ -51,7 +51,7 @@ class Gate {
  private:
   using Change = policy::BlockChanges::Change;
 
-  explicit Gate(Program program);
+  explicit XdpFilter(Program program);
 
   void queue_denied(std::vector<base::Prefix> denied);
   void write_denied(size_t at_most);

@@ -1,4 +1,4 @@
-#include "headgate/bpf/gate.hpp"
+#include "headgate/bpf/xdp_filter.hpp"
 
 #include <gtest/gtest.h>
 #include <linux/bpf.h>
@@ -14,32 +14,32 @@ using namespace std::chrono_literals;
 
 base::Prefix prefix(const char* text) { return *base::parse_prefix(text); }
 
-class XdpGate : public testing::Test {
+class OutsideFilter : public testing::Test {
  protected:
   bool drops(const std::vector<uint8_t>& frame) const {
-    return gate.program().try_on(frame).verdict == XDP_DROP;
+    return filter.program().try_on(frame).verdict == XDP_DROP;
   }
   bool drops(const char* source, std::initializer_list<uint16_t> tags = {}) const {
     return drops(frame_from(*base::parse_address(source), tags));
   }
   void lists(const std::vector<base::Prefix>& denied, const std::vector<base::Prefix>& spared) {
-    gate.set_lists(denied, spared);
+    filter.set_lists(denied, spared);
   }
   void ban(const char* text, base::Duration length = 1h) {
-    ASSERT_TRUE(gate.ban(prefix(text), base::read_clocks().mono + length));
+    ASSERT_TRUE(filter.ban(prefix(text), base::read_clocks().mono + length));
   }
 
-  Gate gate{net::Side::outside};
+  XdpFilter filter{net::Side::outside};
 };
 
-TEST_F(XdpGate, FramesGoToTheBypassWithoutASocketWhateverTheLease) {
+TEST_F(OutsideFilter, FramesGoToTheBypassWithoutASocketWhateverTheLease) {
   const auto frame = frame_from(base::Address::v4(1));
-  EXPECT_EQ(gate.program().try_on(frame).verdict, XDP_PASS);
-  gate.lease_until(base::never);
-  EXPECT_EQ(gate.program().try_on(frame).verdict, XDP_PASS);
+  EXPECT_EQ(filter.program().try_on(frame).verdict, XDP_PASS);
+  filter.lease_until(base::never);
+  EXPECT_EQ(filter.program().try_on(frame).verdict, XDP_PASS);
 }
 
-TEST_F(XdpGate, ABanCoversItsPrefixAndNoNeighbour) {
+TEST_F(OutsideFilter, ABanCoversItsPrefixAndNoNeighbour) {
   const struct {
     const char* banned;
     const char* within;
@@ -59,19 +59,19 @@ TEST_F(XdpGate, ABanCoversItsPrefixAndNoNeighbour) {
     ban(banned);
     EXPECT_TRUE(drops(within));
     EXPECT_FALSE(drops(beside));
-    gate.unban(prefix(banned));
+    filter.unban(prefix(banned));
     EXPECT_FALSE(drops(within));
   }
 }
 
-TEST_F(XdpGate, ABanEndsWithoutHelpFromTheProcess) {
+TEST_F(OutsideFilter, ABanEndsWithoutHelpFromTheProcess) {
   ban("192.0.2.7", -1s);
   ban("10.0.0.0/8", -1s);
   EXPECT_FALSE(drops("192.0.2.7"));
   EXPECT_FALSE(drops("10.0.0.1"));
 }
 
-TEST_F(XdpGate, ASparedSourceEscapesBansButNotDeny) {
+TEST_F(OutsideFilter, ASparedSourceEscapesBansButNotDeny) {
   lists({prefix("10.0.0.9")}, {prefix("10.0.0.0/24"), prefix("2001:db8::1")});
   ban("10.0.0.0/8");
   ban("2001:db8::/64");
@@ -80,11 +80,11 @@ TEST_F(XdpGate, ASparedSourceEscapesBansButNotDeny) {
   EXPECT_TRUE(drops("10.0.0.9"));
   EXPECT_TRUE(drops("10.0.1.8"));
   EXPECT_TRUE(drops("2001:db8::2"));
-  EXPECT_EQ(gate.drops().denied, 1);
-  EXPECT_EQ(gate.drops().banned, 2);
+  EXPECT_EQ(filter.drops().denied, 1);
+  EXPECT_EQ(filter.drops().banned, 2);
 }
 
-TEST_F(XdpGate, NewListsReplaceTheOld) {
+TEST_F(OutsideFilter, NewListsReplaceTheOld) {
   lists({prefix("10.0.0.1"), prefix("10.0.0.2")}, {prefix("10.0.0.4")});
   ban("10.0.0.4");
   lists({prefix("10.0.0.2"), prefix("10.0.0.3")}, {});
@@ -92,7 +92,7 @@ TEST_F(XdpGate, NewListsReplaceTheOld) {
   for (const char* source : {"10.0.0.2", "10.0.0.3", "10.0.0.4"}) EXPECT_TRUE(drops(source));
 }
 
-TEST_F(XdpGate, NeighbourDiscoveryPassesOnlyFromTheLinkItself) {
+TEST_F(OutsideFilter, NeighbourDiscoveryPassesOnlyFromTheLinkItself) {
   ban("2001:db8::/64");
   auto frame = frame_from(*base::parse_address("2001:db8::1"), {});
   frame.resize(14 + 40);
@@ -104,7 +104,7 @@ TEST_F(XdpGate, NeighbourDiscoveryPassesOnlyFromTheLinkItself) {
   }
 }
 
-TEST_F(XdpGate, SeesThroughVlanTags) {
+TEST_F(OutsideFilter, SeesThroughVlanTags) {
   lists({prefix("192.0.2.7"), prefix("2001:db8::7")}, {});
   for (const char* source : {"192.0.2.7", "2001:db8::7"}) {
     EXPECT_TRUE(drops(source, {0x8100}));
@@ -113,7 +113,7 @@ TEST_F(XdpGate, SeesThroughVlanTags) {
   EXPECT_FALSE(drops("192.0.2.8", {0x88a8, 0x8100}));
 }
 
-TEST_F(XdpGate, WhatHasNoWholeIpHeaderPasses) {
+TEST_F(OutsideFilter, WhatHasNoWholeIpHeaderPasses) {
   lists({prefix("0.0.0.0/0"), prefix("::/0")}, {});
   for (const char* source : {"192.0.2.7", "2001:db8::7"}) {
     auto frame = frame_from(*base::parse_address(source), {0x8100});
@@ -124,24 +124,24 @@ TEST_F(XdpGate, WhatHasNoWholeIpHeaderPasses) {
   }
 }
 
-TEST_F(XdpGate, HoldsAMillionBansAndForgetsThem) {
+TEST_F(OutsideFilter, HoldsAMillionBansAndForgetsThem) {
   uint32_t placed = 0;
   for (uint32_t i = 0; i < 1'000'000; ++i) {
-    placed += gate.ban({base::Address::v4(0x0a00'0000 + i)}, base::never) ? 1 : 0;
+    placed += filter.ban({base::Address::v4(0x0a00'0000 + i)}, base::never) ? 1 : 0;
   }
   ban("172.16.0.0/12");
   EXPECT_EQ(placed, 1'000'000);
   const auto sources = {"10.0.0.0", "10.7.7.7", "10.15.66.63", "172.16.0.1"};
   for (const char* source : sources) EXPECT_TRUE(drops(source)) << source;
   EXPECT_FALSE(drops("10.15.66.64"));
-  gate.forget_bans();
+  filter.forget_bans();
   for (const char* source : sources) EXPECT_FALSE(drops(source)) << source;
 }
 
-TEST(InsideGate, DropsNothing) {
-  Gate gate(net::Side::inside);
-  ASSERT_TRUE(gate.ban(prefix("0.0.0.0/0"), base::never));
-  EXPECT_EQ(gate.program().try_on(frame_from(base::Address::v4(1))).verdict, XDP_PASS);
+TEST(InsideFilter, DropsNothing) {
+  XdpFilter filter(net::Side::inside);
+  ASSERT_TRUE(filter.ban(prefix("0.0.0.0/0"), base::never));
+  EXPECT_EQ(filter.program().try_on(frame_from(base::Address::v4(1))).verdict, XDP_PASS);
 }
 
 TEST(Bypass, RedirectsOrBlocks) {
