@@ -25,6 +25,10 @@ class PickUp {
            !(c.has(flow::pick_up) && records_[c].upload == Upload::presumed);
   }
 
+  [[nodiscard]] bool has_presumed_upload(const Connection& c) const {
+    return c.has(flow::pick_up) && records_[c].upload != Upload::unused;
+  }
+
   /// Whether bytes that look like a request may be taken for one, where the place is lost.
   [[nodiscard]] bool may_guess(const Connection& c) const;
   /// A trusted proxy's connection whose PROXY header was missed has no client to charge.

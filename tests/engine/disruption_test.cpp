@@ -461,6 +461,12 @@ unsigned from_environment(const char* name, unsigned otherwise) {
   return value != nullptr ? std::stoul(value) : otherwise;
 }
 
+TEST(Disruption, RefusalAfterAPresumedUploadDoesNotHang) {
+  Site site;
+  Totals totals;
+  std::make_unique<test::Run>(site, 13457, totals)->play();
+}
+
 TEST(Disruption, BringsNoWrongByteNoWrongChargeAndAtMostTwoUncountedRequests) {
   const unsigned first = from_environment("SIMULATION_FIRST", 0);
   const unsigned seeds = from_environment("SIMULATION_SEEDS", 160);

@@ -169,6 +169,24 @@ TEST_F(FullTables, OneClientGetsOnlyHalfOfTheHeldFrames) {
   EXPECT_EQ(requests().delayed, delayed + 1);
 }
 
+TEST_F(FullTables, OneClientCannotTakeTheHeldFramesByPipelining) {
+  start("", queue_);
+  const Bytes request = with_key("/q", 0);
+  for (uint16_t port = 1; port <= 40; ++port) {
+    const Path path{.client = "10.9.9.9", .client_port = port};
+    crosses(path, request);
+    for (uint32_t n = 1; n <= 120; ++n) {
+      const auto seq = static_cast<uint32_t>(1 + n * request.size());
+      bridge->receive(Side::outside, {tcp_frame(path, Side::outside, {seq, 1, ack, request})});
+    }
+  }
+  EXPECT_GT(count(Event::hold_full), 0);
+  EXPECT_LE(stats().held_frames.get(), held_frames / 2);
+  const uint64_t delayed = requests().delayed;
+  for (int i = 0; i < 2; ++i) crosses(i, with_key("/q", 1));
+  EXPECT_EQ(requests().delayed, delayed + 1);
+}
+
 TEST_F(FullTables, ExactCallThatCannotBeHeldFollowsOnFailure) {
   for (const Bytes on_failure : {"allow", "refuse"}) {
     start("redis: {url: 'redis://127.0.0.1', on_failure: " + on_failure + "}",
