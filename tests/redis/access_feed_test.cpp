@@ -87,9 +87,13 @@ TEST_F(GlobalBans, WhatALaggingReplicaLostIsOfferedAgain) {
 TEST_F(GlobalBans, EndedEntriesLeaveRedis) {
   Appliance host(redis.settings(), rules);
   ban(host, 0);
-  for (uint32_t n = 1; n < 20; ++n) ban(host, n, 100ms);
-  EXPECT_TRUE(log_comes_to(1));
-  EXPECT_EQ(redis({"HLEN", log + ":index"}).integer, 2);  // With the version.
+  for (uint32_t n = 1; n < 600; ++n) ban(host, n, 500ms);
+  ban(host, 600);
+  // Entries travel in order, so the others have been in Redis by the time that the last is heard.
+  const Appliance witness(redis.settings(), rules);
+  ASSERT_TRUE(eventually([&] { return is_banned(witness, 600); }));
+  EXPECT_TRUE(log_comes_to(2));
+  EXPECT_EQ(redis({"HLEN", log + ":index"}).integer, 3);  // With the version.
 }
 
 TEST_F(GlobalBans, AreStoredAsTheManualSays) {

@@ -63,16 +63,26 @@ if #entries > 0 then read_from = id_after(read_from) end
 local renewed = receipt >= tonumber(ARGV[2]) and (offered > 0 or #entries > 0 or ARGV[3] == '1')
     and redis.pcall('SETEX', KEYS[3], RECEIPT_S, ARGV[1]).ok
 
--- Looking at twice as many as are added keeps the log within twice its needed size.
-local looks = 16 + 2 * offered
-local looked_at = redis.call('XRANGE', log, sweep_from, '+', 'COUNT', looks)
-for _, item in ipairs(looked_at) do
-  local _, _, keep = times_of(item[2][2])
-  if keep <= now then
-    redis.call('XDEL', log, item[1])
-    redis.call('HDEL', index, string.sub(item[2][2], 1, NAME_BYTES))
+-- Looking at twice as many as are added keeps the log within twice its needed size. Each deletion
+-- earns a further look, so a burst of bans that has ended does not stay for hours.
+local looks, further_looks = 16 + 2 * offered, 256
+while looks > 0 do
+  local items, deleted = redis.call('XRANGE', log, sweep_from, '+', 'COUNT', looks), 0
+  for _, item in ipairs(items) do
+    local _, _, keep = times_of(item[2][2])
+    if keep <= now then
+      redis.call('XDEL', log, item[1])
+      redis.call('HDEL', index, string.sub(item[2][2], 1, NAME_BYTES))
+      deleted = deleted + 1
+    end
   end
+  if #items < looks then
+    sweep_from = '0-0'
+    break
+  end
+  sweep_from = id_after(items[looks][1])
+  looks = math.min(deleted, further_looks)
+  further_looks = further_looks - looks
 end
-sweep_from = #looked_at == looks and id_after(looked_at[looks][1]) or '0-0'
 
 return {now, receipt, renewed and 1 or 0, read_from, sweep_from, entries}
