@@ -51,7 +51,7 @@ class Controller::Parts {
 
   void tick() {
     const base::Now now = base::read_clocks();
-    status_.tick(now.mono, *policy_.config(), [this] { return stats(); }, sync_);
+    status_.tick(now.mono, policy_, process_.report, sync_);
     const std::vector<policy::Ban> earned = policy_.maintain(now);
     if (earned.empty()) return;
     process_.blocks_changed();

@@ -42,26 +42,29 @@ Json row_of(const redis::Member& member, const std::string& own_rules) {
 
 }  // namespace
 
-void StatusReporter::tick(base::Instant now, const config::Config& config,
-                          const std::function<Json()>& stats, redis::Sync& sync) {
-  if (!config.redis || (last_ && now - last_->time < std::chrono::seconds(1))) return;
-  const Json figures = stats();
-  const Sample sample{now, figures.at("requests").at("seen"), figures.at("requests").at("refused")};
+void StatusReporter::tick(base::Instant now, const policy::Policy& policy,
+                          const std::function<WireReport()>& report, redis::Sync& sync) {
+  const auto config = policy.config();
+  if (!config->redis || (last_ && now - last_->time < std::chrono::seconds(1))) return;
+  const policy::Stats stats = policy.stats();
+  const Sample sample{now, stats.requests.seen, stats.requests.refused};
   const Sample before = last_.value_or(sample);
   last_ = sample;
   const double seconds = std::max(in_seconds(now - before.time), 1.0);
   Json load;
-  for (const Json& worker : figures.at("workers")) load = std::max(load, worker.at("load"));
+  const WireReport wire = report();
+  for (const dpdk::WorkerReport& worker : wire.workers) load = std::max(load, Json(worker.load));
+  const std::optional<base::Duration> sync_age = sync.health().last_sync_age;
   sync.set_status(to_text(
       {{"version", status_version},
        {"name", host_name()},
        {"release", HEADGATE_VERSION},
-       {"rules_hash", config.rules_hash},
+       {"rules_hash", config->rules_hash},
        {"requests_per_second", static_cast<double>(sample.seen - before.seen) / seconds},
        {"refused_per_second", static_cast<double>(sample.refused - before.refused) / seconds},
        {"load", load},
-       {"bans", figures.at("tables").at("bans").at("used")},
-       {"last_sync_age_seconds", figures.at("redis").at("last_sync_age_seconds")}}));
+       {"bans", stats.bans},
+       {"last_sync_age_seconds", sync_age ? Json(in_seconds(*sync_age)) : Json()}}));
 }
 
 Json run_fleet(const config::Config& config, redis::Sync& sync) {

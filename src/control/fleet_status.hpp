@@ -6,6 +6,8 @@
 
 #include "headgate/config/config.hpp"
 #include "headgate/control/protocol.hpp"
+#include "headgate/control/wire_report.hpp"
+#include "headgate/policy/policy.hpp"
 #include "headgate/redis/sync.hpp"
 
 namespace headgate::control {
@@ -13,9 +15,8 @@ namespace headgate::control {
 /// Tells the fleet once a second how this host is doing. For one thread.
 class StatusReporter {
  public:
-  /// `stats` gives the result of that command.
-  void tick(base::Instant now, const config::Config& config, const std::function<Json()>& stats,
-            redis::Sync& sync);
+  void tick(base::Instant now, const policy::Policy& policy,
+            const std::function<WireReport()>& report, redis::Sync& sync);
 
  private:
   struct Sample {
