@@ -38,6 +38,7 @@ class AccessEntries {
   std::optional<Key> copy(const Key& from, size_t at_most, std::vector<AccessEntry>& out) const;
   [[nodiscard]] uint64_t version() const { return version_; }
 
+  /// What the XDP maps have yet to hear.
   void take_changes(BlockChanges& changes);
 
   /// Global entries that the fleet may lack: new ones, and with `also_old` those that it has not
@@ -57,7 +58,7 @@ class AccessEntries {
     base::Instant until = AccessEntry::ended;
     base::Instant keep_until = AccessEntry::ended;
     const std::string* rule = nullptr;
-    uint32_t shared_in_round = 0;
+    uint32_t shared_in_round = 0;  // Equals `round_` once Redis has shown it, or it is on its way.
 
     [[nodiscard]] base::Instant next_event() const {
       return until == AccessEntry::ended ? keep_until : until;
@@ -80,7 +81,7 @@ class AccessEntries {
 
   BlockChanges unmirrored_{.start_over = true};
 
-  uint32_t round_ = 1;
+  uint32_t round_ = 1;  // reshare() counts it up, which marks every entry as unshared at once.
   std::deque<Key> newly_unshared_;
   std::optional<Key> walk_from_;  // The search for older entries that the fleet lacks.
 };
