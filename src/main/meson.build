@@ -26,9 +26,7 @@ headgate_sources = files(
 headgate_needs = [
   base_dep,
   bpf_dep,
-  command_line_dep,
   config_dep,
-  control_dep,
   decide_dep,
   dpdk_dep,
   fmt,
@@ -39,4 +37,8 @@ headgate_needs = [
   spdlog,
   state_dep,
   dependency('libsystemd', include_type: 'system'),
+  # The less optimised come last. The linker keeps the first copy of each template, such as
+  # std::string's append, for the whole program.
+  control_dep,
+  command_line_dep,
 ]
