@@ -48,7 +48,8 @@ Forwarded sort_fields(const http::RequestHead& head, bool is_envoy, std::string&
   constexpr std::string_view stem = "x-forwarded-";
   Forwarded forwarded;
   const http::FieldIndex& index = head.fields;
-  for (std::string_view rest(index.base + index.starts[0], index.base + index.end); !rest.empty();) {
+  for (std::string_view rest(index.base + index.starts[0], index.base + index.end);
+       !rest.empty();) {
     const std::string_view line = take_line(rest);
     if (!is_envoy && has_name(line, "host")) continue;
     if (!base::equal_ignoring_case(line.substr(0, stem.size()), stem)) {
@@ -78,7 +79,7 @@ Forwarded sort_fields(const http::RequestHead& head, bool is_envoy, std::string&
 }
 
 bool is_one_word(std::string_view text) {
-  return !text.empty() && text.find_first_of(" \t") == text.npos;
+  return !text.empty() && text.find(' ') == text.npos && text.find('\t') == text.npos;
 }
 
 /// A whole URL's host and the rest of it. Any other target stays as it is.
@@ -122,12 +123,13 @@ HttpCall read_http_call(const http::RequestHead& head, std::string& text) {
     return bad_call("X-Forwarded-Uri must be a path, with any query.");
   }
 
-  // The request line goes in front by rotation, which needs no second buffer.
+  // The first lines are written at the end and then moved, which needs no second buffer.
   const size_t fields_size = text.size();
   text.append(method).append(target[0] == '?' ? " /" : " ").append(target) += " HTTP/1.1\r\n";
   if (!is_envoy)
     text.append("Host: ").append(forwarded.host.value_or(url_host.value_or(head.host))) += "\r\n";
-  std::ranges::rotate(text, text.begin() + fields_size);
+  const size_t size = text.size();
+  text.insert(0, text, fields_size).resize(size);
   text += "\r\n";
   return {.call = {*peer, *port, text}};
 }
