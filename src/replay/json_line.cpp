@@ -1,10 +1,13 @@
 #include "json_line.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 #include <simdjson.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <chrono>
+#include <cstring>
 #include <deque>
 #include <string>
 #include <vector>
@@ -18,6 +21,7 @@ namespace headgate::replay {
 /// A key that has been met, and those of the object under it in the order that they came.
 struct JsonKey {
   std::string name;
+  std::string quoted;                      ///< With its colon, as it stands in a line.
   std::string path;                        ///< What a key under it is prefixed with.
   std::optional<NamedPart::Kind> headers;  ///< Set if the keys under it are names of headers.
   FieldBinding meaning;
@@ -34,7 +38,7 @@ constexpr size_t max_json_depth = 16;
 
 JsonKey describe_key(const JsonKey& parent, std::string_view name,
                      std::span<const NamedPart> parts) {
-  JsonKey key{std::string(name)};
+  JsonKey key{std::string(name), fmt::format("\"{}\":", name)};
   if (parent.headers) {
     key.meaning = meaning_of_header(name, *parent.headers, parts);
     key.path = "?";
@@ -68,6 +72,7 @@ class JsonLineReader::Parser {
     fields.clear();
     fields.is_escaped = false;
     texts_used_ = 0;
+    has_sample_ = false;
     read_object(object, root_, fields);
     // Caddy's error log repeats the request that its access log has too.
     if (const std::string_view logger = fields[LogField::logger];
@@ -85,7 +90,22 @@ class JsonLineReader::Parser {
       return "it has no request under a usual key, such as \"request\" or \"request_uri\"";
     }
     if (!fields.peer && !fields[LogField::peer].empty()) return "its peer is no IP address";
+    if (const std::string_view start = line.substr(0, line.find(':')); start != line_start_)
+      line_start_ = start;
+    has_sample_ = line.data() != wrapped_.data();  // A wrapper has a time of its own.
     return {};
+  }
+
+  std::optional<base::Duration> glance_at_time(std::string_view line) {
+    if (!has_sample_ || !line.starts_with(line_start_)) return std::nullopt;
+    const void* key = ::memmem(line.data(), line.size(), time_key_.data(), time_key_.size());
+    if (key == nullptr) return std::nullopt;
+    line = base::trim(line.substr(static_cast<const char*>(key) - line.data() + time_key_.size()));
+    if (line.starts_with('"')) return times_.parse(line.substr(1, line.find('"', 1) - 1));
+    // read() takes a number through a double, which can round it down by a fraction of this.
+    const auto time = times_.parse(
+        {line.begin(), std::ranges::find_if(line, [](char c) { return c == ',' || c == '}'; })});
+    return time ? std::optional(*time - std::chrono::microseconds(1)) : std::nullopt;
   }
 
   std::optional<std::string_view> wrapped_line(std::string_view line) {
@@ -136,7 +156,10 @@ class JsonLineReader::Parser {
       read_object(value.get_object().value_unsafe(), key, fields);
     } else if (key.meaning.role != LogField::ignored) {
       const std::string_view text = text_of(value, key.meaning.role);
-      if (text != "REDACTED") fields.set(key.meaning, text);  // As Caddy and Traefik hide secrets.
+      if (text == "REDACTED") return;  // As Caddy and Traefik hide secrets.
+      if (fields.set(key.meaning, text) && key.meaning.role == LogField::time &&
+          time_key_ != key.quoted)
+        time_key_ = key.quoted;
     }
   }
 
@@ -144,9 +167,9 @@ class JsonLineReader::Parser {
     using Type = simdjson::dom::element_type;
     switch (value.type()) {
       case Type::STRING: return value.get_string().value_unsafe();
-      case Type::INT64:
-        return new_text() = fmt::format_int(value.get_int64().value_unsafe()).c_str();
-      case Type::DOUBLE: return new_text() = fmt::format("{}", value.get_double().value_unsafe());
+      case Type::INT64: return number_text(value.get_int64().value_unsafe());
+      case Type::DOUBLE:
+        return number_text(value.get_double().value_unsafe(), std::chars_format::fixed);
       case Type::ARRAY: break;
       default: return {};
     }
@@ -158,6 +181,16 @@ class JsonLineReader::Parser {
       joined.append(joined.empty() ? "" : ", ").append(line.get_string().value_unsafe());
     }
     return joined;
+  }
+
+  /// Empty for a number too long to be a time or anything else that a log holds.
+  template <class... Number>
+  std::string_view number_text(Number... number) {
+    std::array<char, 32> digits{};
+    const auto [end, error] = std::to_chars(digits.begin(), digits.end(), number...);
+    return error == std::errc()
+               ? std::string_view(new_text().append(digits.data(), end - digits.data()))
+               : "";
   }
 
   std::string& new_text() {
@@ -176,6 +209,10 @@ class JsonLineReader::Parser {
   std::deque<std::string> texts_;  // For values that the line does not hold as text.
   size_t texts_used_ = 0;
   LogTimeParser times_;
+  // Of the last line that was parsed, if it was readable.
+  bool has_sample_ = false;
+  std::string line_start_;
+  std::string time_key_;
 };
 
 JsonLineReader::JsonLineReader(std::span<const NamedPart> parts)
@@ -185,6 +222,10 @@ JsonLineReader::~JsonLineReader() = default;
 
 std::string_view JsonLineReader::read(std::string_view line, LogFields& fields) {
   return parser_->read(line, fields);
+}
+
+std::optional<base::Duration> JsonLineReader::glance_at_time(std::string_view line) {
+  return parser_->glance_at_time(line);
 }
 
 std::optional<std::string_view> JsonLineReader::wrapped_line(std::string_view line) {

@@ -18,6 +18,9 @@ class JsonLineReader {
 
   /// Returns why the line cannot be read, or nothing if it can.
   std::string_view read(std::string_view line, LogFields& fields);
+  /// A quick look, without parsing, under the key that held the time in the last line read. None
+  /// for a line that starts with another key than that one did.
+  std::optional<base::Duration> glance_at_time(std::string_view line);
   /// The line that Docker or the journal has wrapped in this one. It lasts until the next such
   /// call.
   std::optional<std::string_view> wrapped_line(std::string_view line);

@@ -112,6 +112,7 @@ FieldBinding meaning_of_header(std::string_view name, NamedPart::Kind kind,
 }
 
 std::optional<base::Address> parse_logged_address(std::string_view text) {
+  if (const auto v4 = base::parse_ipv4(text)) return base::Address::v4(*v4);
   if (text.starts_with('[')) {
     text = text.substr(1, text.find(']') - 1);
   } else if (const size_t colon = text.find(':'); colon == text.rfind(':')) {

@@ -12,6 +12,8 @@ namespace {
 
 constexpr size_t not_found = std::string_view::npos;
 constexpr size_t max_description_bytes = 4096;
+constexpr size_t min_time_bytes = 10;  // Seconds since the epoch.
+constexpr size_t max_time_bytes = 64;
 /// A value may hold the text that follows it, so a variable can have several ends. This bounds how
 /// many wrong ones a line is given, which keeps the time linear.
 constexpr unsigned max_wrong_ends = 64;
@@ -23,6 +25,18 @@ bool is_name_byte(char c) {
 /// A status or a port.
 bool is_number(std::string_view text) {
   return !text.empty() && text.size() <= 5 && std::ranges::all_of(text, base::is_digit);
+}
+
+/// As text.find(), which calls memcmp even for the one or two bytes that part most fields.
+size_t find_literal(std::string_view text, std::string_view literal, size_t from) {
+  for (size_t at = text.find(literal.front(), from); at != not_found;
+       at = text.find(literal.front(), at + 1)) {
+    size_t same = 1;
+    while (same < literal.size() && at + same < text.size() && text[at + same] == literal[same])
+      ++same;
+    if (same == literal.size()) return at;
+  }
+  return not_found;
 }
 
 bool is_escaped(std::string_view text, size_t at) {
@@ -163,26 +177,38 @@ void LogFormat::check_variables() {
     refuse_description("it has no $remote_addr");
   if (!has(LogField::request) && !has(LogField::target) && !has(LogField::path))
     refuse_description("it has no $request, $request_uri or $uri");
-  // A time that stands bare may be a prefix's, which only the rest of the line can show.
-  Variable& time = *std::ranges::min_element(variables_, {}, [](const Variable& each) {
+  const auto time = std::ranges::min_element(variables_, {}, [](const Variable& each) {
     return std::pair(each.meaning.role != LogField::time, each.meaning.rank);
   });
-  time.is_sure_time = time.after.starts_with(']');
+  const std::string& before = time == variables_.begin() ? lead_ : std::prev(time)->after;
+  has_bracketed_time_ = before.ends_with('[') && time->after.starts_with(']');
 }
 
-std::string_view LogFormat::read(std::string_view line, bool time_only, LogFields& fields) {
+std::optional<base::Duration> LogFormat::glance_at_time(std::string_view line) {
+  std::optional<base::Duration> earliest;
+  if (!has_bracketed_time_) return earliest;
+  for (size_t open = line.find('['); open != not_found; open = line.find('[', open + 1)) {
+    const std::string_view inside = line.substr(open + 1, max_time_bytes);
+    const size_t close = inside.find(']');
+    if (close == not_found || close < min_time_bytes) continue;
+    const std::optional<base::Duration> time = times_.parse(inside.substr(0, close));
+    if (time && (!earliest || time < earliest)) earliest = time;
+  }
+  return earliest;
+}
+
+std::string_view LogFormat::read(std::string_view line, LogFields& fields) {
   fields.clear();
   fields.is_escaped = true;
   fields_ = &fields;
   furthest_ = 0;
   tries_left_ = max_wrong_ends;
-  time_only_ = time_only;
   if (line.starts_with(lead_) && read_from(0, line.substr(lead_.size()))) return {};
   return cause_of_misfit(variables_[furthest_].meaning.role);
 }
 
 /// Values are stored on the way back, when the whole line is known to fit.
-bool LogFormat::read_from(size_t index, std::string_view rest) {
+[[gnu::flatten]] bool LogFormat::read_from(size_t index, std::string_view rest) {
   if (index == variables_.size()) return true;
   const Variable& variable = variables_[index];
   if (variable.is_optional) {
@@ -197,7 +223,7 @@ bool LogFormat::read_from(size_t index, std::string_view rest) {
   if (after.empty() && variable.shape != Shape::text) after = " ";  // More fields may follow.
 
   for (size_t from = 0; from <= rest.size();) {
-    size_t end = after.empty() ? not_found : rest.find(after, from);
+    size_t end = after.empty() ? not_found : find_literal(rest, after, from);
     if (end == not_found && (!is_last || variable.is_quoted)) return false;
     end = std::min(end, rest.size());
     from = end + 1;
@@ -209,8 +235,7 @@ bool LogFormat::read_from(size_t index, std::string_view rest) {
     if (fits(variable, value)) {
       const bool is_time = variable.shape == Shape::time;
       const std::optional<base::Duration> time = is_time ? times_.parse(value) : std::nullopt;
-      if (is_time == time.has_value() && ((is_time && time_only_ && variable.is_sure_time) ||
-                                          read_from(index + 1, rest.substr(next)))) {
+      if (is_time == time.has_value() && read_from(index + 1, rest.substr(next))) {
         if (fields_->set(variable.meaning, value) && is_time) fields_->time = time;
         return true;
       }
@@ -259,7 +284,8 @@ bool LogFormat::fits(const Variable& variable, std::string_view& value) {
       value = value.substr(0, value.rfind(':'));
       [[fallthrough]];
     case Shape::address: {
-      const bool has_port = value.find('.') < value.rfind(':') && value.rfind(':') != not_found;
+      const size_t colon = value.find(':');
+      const bool has_port = colon != not_found && value.find('.') < value.rfind(':');
       const std::optional<base::Address> address = parse_logged_address(value);
       // $remote_addr comes before $realip_remote_addr, wherever it stands.
       if (address && (!fields_->peer || variable.meaning.rank == 0)) fields_->peer = address;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,8 +27,10 @@ class LogFormat {
   LogFormat(std::string_view description, std::span<const NamedPart> parts);
 
   /// Returns why the line does not fit, or nothing if it does. The cause never quotes the line,
-  /// which may hold secrets. With `time_only` it may stop once it has the time.
-  std::string_view read(std::string_view line, bool time_only, LogFields& fields);
+  /// which may hold secrets.
+  std::string_view read(std::string_view line, LogFields& fields);
+  /// A quick look: the earliest time in brackets, if that is how the format writes its time.
+  std::optional<base::Duration> glance_at_time(std::string_view line);
 
  private:
   /// What a value must look like, and whether it may hold the text that follows it.
@@ -50,7 +53,6 @@ class LogFormat {
     std::string after;  ///< The literal text up to the next variable.
     bool is_quoted = false;
     bool is_optional = false;
-    bool is_sure_time = false;
     bool before_path = false;  ///< It ends where the next variable's "/" starts.
   };
 
@@ -63,12 +65,12 @@ class LogFormat {
   std::string lead_;
   std::vector<Variable> variables_;
   LogTimeParser times_;
+  bool has_bracketed_time_ = false;
 
   // Of the line that is being read.
   LogFields* fields_ = nullptr;
   size_t furthest_ = 0;
   unsigned tries_left_ = 0;
-  bool time_only_ = false;
 };
 
 }  // namespace headgate::replay

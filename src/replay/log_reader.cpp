@@ -52,7 +52,7 @@ LogReader::Choice LogReader::choose(std::span<const std::string_view> lines) {
     size_t trusted = 0;
     std::vector<std::optional<base::Address>> peers;
     for (const std::string_view line : lines) {
-      const bool fits = read_as(formats_[format], line, false).empty();
+      const bool fits = read_as(formats_[format], line).empty();
       peers.push_back(fits ? fields_.peer : std::nullopt);
       lines_read += fits ? 1 : 0;
       trusted += fits && trusted_.contains(*fields_.peer) ? 1 : 0;
@@ -72,29 +72,32 @@ LogReader::Choice LogReader::choose(std::span<const std::string_view> lines) {
 
 std::string_view LogReader::read(size_t format, std::string_view line) {
   if (line.find('\r') != line.npos) return "it holds a CR; lines must end in LF or CRLF";
-  const std::string_view cause = read_as(formats_[format], line, false);
+  const std::string_view cause = read_as(formats_[format], line);
   if (cause.empty() || is_described()) return cause;
   const Choice other = choose({&line, 1});
   if (other.lines_read == 0) return cause;
-  return other.is_ambiguous ? ambiguity : read_as(formats_[other.format], line, false);
+  return other.is_ambiguous ? ambiguity : read_as(formats_[other.format], line);
 }
 
 std::optional<base::Duration> LogReader::time_of(size_t format, std::string_view line) {
-  const bool found =
-      read_as(formats_[format], line, !dates_by_start_).empty() || read(format, line).empty();
-  return found ? fields_.time : std::nullopt;
+  if (!dates_by_start_) {
+    std::optional<LogFormat>& text = formats_[format].text;
+    if (const auto time = text ? text->glance_at_time(line) : json_.glance_at_time(line))
+      return time;
+  }
+  return read(format, line).empty() ? fields_.time : std::nullopt;
 }
 
 bool LogReader::lacks_only_client(std::string_view line) {
-  return std::ranges::any_of(
-      formats_, [&](Format& format) { return read_as(format, line, false) == no_client; });
+  return std::ranges::any_of(formats_,
+                             [&](Format& format) { return read_as(format, line) == no_client; });
 }
 
-std::string_view LogReader::read_as(Format& format, std::string_view line, bool time_only) {
+std::string_view LogReader::read_as(Format& format, std::string_view line) {
   for (int prefixes = 0;; ++prefixes) {
     std::string_view cause =
-        format.text ? format.text->read(line, time_only, fields_) : json_.read(line, fields_);
-    if (cause.empty() && !time_only && !find_peer(fields_)) cause = no_client;
+        format.text ? format.text->read(line, fields_) : json_.read(line, fields_);
+    if (cause.empty() && !find_peer(fields_)) cause = no_client;
     if (cause.empty() && dates_by_start_)
       *fields_.time -= std::min(*fields_.time, parse_log_duration(fields_[LogField::duration]));
     if (cause.empty() || prefixes == max_prefixes) return cause;

@@ -53,7 +53,7 @@ class LogReader {
     std::optional<LogFormat> text;  ///< None for JSON.
   };
 
-  std::string_view read_as(Format& format, std::string_view line, bool time_only);
+  std::string_view read_as(Format& format, std::string_view line);
 
   std::vector<NamedPart> parts_;
   base::PrefixSet trusted_;

@@ -191,9 +191,23 @@ TEST(LogFormats, AnyOfThemMayStandBehindAPrefix) {
       EXPECT_FALSE(choice.is_ambiguous) << text;
       EXPECT_EQ(reader.read(choice.format, text), "") << text;
       EXPECT_EQ(reader.fields().peer, peer) << text;
-      EXPECT_EQ(reader.time_of(choice.format, text), base::Duration(1'700'000'000s)) << text;
+      const base::Duration bound = reader.time_of(choice.format, text).value_or(base::Duration());
+      EXPECT_TRUE(bound <= 1'700'000'000s && bound >= 1'700'000'000s - 1us) << text;
     }
   }
+}
+
+TEST(LogFormats, ATimeThatAClientSentDoesNotHoldItsLineBack) {
+  const config::Config config = config::load_text(behind_proxy);
+  LogReader text(config, R"($remote_addr "$http_referer" [$time_local] $uri)");
+  EXPECT_EQ(text.time_of(0, R"(192.0.2.7 "[01/Jan/2030:00:00:00]" [14/Nov/2023:22:13:20 +0000] /)"),
+            base::Duration(1'700'000'000s));
+
+  LogReader json(config, std::nullopt);
+  const std::string line =
+      R"({"agent":"\"msec\":1900000000,","msec":"1700000000","ip":"192.0.2.7","uri":"/"})";
+  for (int round = 0; round < 2; ++round)
+    EXPECT_EQ(json.time_of(json.json_format(), line), base::Duration(1'700'000'000s));
 }
 
 TEST(LogFormats, ADescriptionReadsAnyOther) {
