@@ -62,8 +62,9 @@ def import_nginx(text):
 def exchange(connection, method, target, headers):
     """Sends one request, closes the connection, and returns the whole response."""
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    request = f"{method} {target} HTTP/1.1\r\n{lines}Connection: close\r\n\r\n"
     with connection:
-        connection.sendall(f"{method} {target} HTTP/1.1\r\n{lines}Connection: close\r\n\r\n".encode())
+        connection.sendall(request.encode())
         return b"".join(iter(lambda: connection.recv(65536), b"")).decode(errors="replace")
 
 

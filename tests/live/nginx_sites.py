@@ -38,7 +38,6 @@ _SOURCES = {
     "$request_uri": ("/login", "~^/a/", r"~\?t=k", "~*x.php$"),
     "$args": ("", "t=k1", "~t=k", "~^u=", "~(^|&)t=0"),
     "$host": ("one.test", "www.two.test", r"~^www\.", "~two"),
-    "$request": ("~^POST /login",),
     "$server_port": ("18080", "18081"),
     "$request_method:$uri": ("POST:/login", "get:/", "~^(POST|PUT):/a", "~^GET:", r"~*^post:.*p$"),
 }

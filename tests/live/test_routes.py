@@ -1,4 +1,4 @@
-"""Rules before a real Express app, which decides what reaches a handler."""
+"""Rules in front of a real Express app, which decides what reaches a handler."""
 
 import base64
 import itertools
