@@ -14,4 +14,5 @@ state_dir: /var/lib/headgate
 
 rules:
   # `headgatectl stats` shows what this would refuse. Remove dry_run to enforce it.
+  # getting-started.md in /usr/share/doc/headgate shows how to choose a limit.
   - {name: per-client, limit: 100/s, dry_run: true}

@@ -163,6 +163,18 @@ std::optional<std::string> unaffordable_cost(const Rule& rule, const std::vector
   return std::nullopt;
 }
 
+/// A plan from a token vouches for the key, so the key had better be in that token.
+bool lets_clients_invent_keys(const Config& config, const Rule& rule) {
+  using Kind = KeyPart::Kind;
+  const auto is_chosen = [](const KeyPart& part) {
+    return part.kind == Kind::header || part.kind == Kind::cookie || part.kind == Kind::query ||
+           part.kind == Kind::basic_user;
+  };
+  return rule.limits.empty() && config.plans.from && config.plans.from->kind == Kind::jwt &&
+         std::ranges::any_of(rule.key, is_chosen) &&
+         std::ranges::count(rule.key, Kind::jwt, &KeyPart::kind) == 0;
+}
+
 std::optional<std::string> other_doubt(const Config& config, const Rule& rule) {
   const auto is_small = [&](const Limit& limit) { return burst_of(limit, rule) < config.dpdk.mtu; };
   if (rule.count == Count::bytes && std::ranges::any_of(rule.limits, is_small)) {
@@ -181,6 +193,10 @@ std::optional<std::string> other_doubt(const Config& config, const Rule& rule) {
         "decide.spoe or decide.module",
         rule.count == Count::in_flight || !rule.charge_on_status.empty() ? "limits nobody"
                                                                          : "charges only its cost");
+  }
+  if (lets_clients_invent_keys(config, rule)) {
+    return "takes its plan from a token but not its key, so a client with any token gets a fresh "
+           "quota for each key that it invents; use key: jwt:CLAIM";
   }
   if (auto doubt = unaffordable_cost(rule, rule.limits, "")) return doubt;
   for (const Plan& plan : config.plans.limits) {
@@ -308,6 +324,12 @@ std::vector<std::string> warnings(const Config& config) {
     lines.push_back(config.file +
                     ": inspect.proxy_protocol: no peer's PROXY header is believed; "
                     "list the proxies in trusted_proxies");
+  }
+  constexpr size_t least_secret_bytes = 32;  // RFC 7518 §3.2.
+  if (config.jwt && !config.jwt->secret.empty() && config.jwt->secret.size() < least_secret_bytes) {
+    lines.push_back(config.file +
+                    ": jwt.secret: whoever has one token can guess a secret this short, and then "
+                    "forge others; use 32 random bytes or more");
   }
   const auto& from = config.plans.from;
   const bool plan_is_in_header = from && from->kind == KeyPart::Kind::header;

@@ -53,11 +53,11 @@ TEST(Check, SaysThatADryRunCannotBeExact) {
   EXPECT_NE(warnings(config).at(0).find("each host alone"), std::string::npos);
 }
 
-TEST(Check, WarnsOfAFifthRuleThatIsSettledLater) {
+TEST(Check, WarnsOfAnEighthRuleThatIsSettledLater) {
   std::string yaml = "rules:\n";
-  for (const char name : {'a', 'b', 'c', 'd', 'e'}) {
+  for (const char name : {'a', 'b', 'c', 'd', 'e', 'f', 'g', 'h'}) {
     yaml += std::string("- {limit: 1/s, charge_on_status: 401, name: ") + name + "}\n";
-    EXPECT_EQ(warnings(load_text(yaml)).size(), name == 'e' ? 1U : 0U);
+    EXPECT_EQ(warnings(load_text(yaml)).size(), name == 'h' ? 1U : 0U);
   }
 }
 

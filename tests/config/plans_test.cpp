@@ -99,6 +99,17 @@ TEST(Check, SaysThatKeysOnTheDefaultPlanShareTheirAddress) {
   EXPECT_FALSE(says_so(", count_unknown_by: key"));
 }
 
+TEST(Check, WarnsOfTokensThatCanBeForgedOrLentToInventedKeys) {
+  const auto warned = [](const std::string& key, size_t secret_bytes) {
+    return warnings(with_rule("limit: plan, key: '" + key + "'",
+                              "plans: {from: 'jwt:tier', limits: {a: 5/s}}\njwt: {secret: " +
+                                  std::string(secret_bytes, 's') + "}\n"));
+  };
+  EXPECT_TRUE(warned("jwt:tenant", 32).empty());
+  EXPECT_NE(warned("jwt:tenant", 31).at(0).find("32 random bytes"), std::string::npos);
+  EXPECT_NE(warned("header:X-Key", 32).at(0).find("each key that it invents"), std::string::npos);
+}
+
 TEST(Check, WarnsOfACostThatAWindowCanNeverAdmit) {
   const auto lines = warnings(with_rule("limit: plan, costs: [{match: {path: /a}, cost: 10}]",
                                         "plans: {limits: {a: 5/s, b: 9/month}}\n"));

@@ -11,6 +11,11 @@ OK = b"HTTP/1.1 200 OK\r\n"
 EMPTY = b"Content-Length: 0\r\n\r\n"
 
 
+def receive(end, size):
+    with end.makefile("rb") as stream:
+        return stream.read(size)
+
+
 class Exchange:
     """One connection, of which the test plays both ends."""
 
@@ -21,11 +26,11 @@ class Exchange:
 
     def ask(self, data):
         self.client.sendall(data)
-        assert self.server.recv(len(data), socket.MSG_WAITALL) == data
+        assert receive(self.server, len(data)) == data
 
     def answer(self, data):
         self.server.sendall(data)
-        assert self.client.recv(len(data), socket.MSG_WAITALL) == data
+        assert receive(self.client, len(data)) == data
 
     def stop_asking(self):
         self.client.shutdown(socket.SHUT_WR)
@@ -104,24 +109,30 @@ def test_a_request_that_is_never_answered_is_released_when_its_connection_times_
     connect().ask(head())
 
 
-def test_only_a_final_response_settles_a_cost(start):
-    connect, used = start({"limit": "1000/31d", "cost": 10, "cost_header": "X-Cost",
-                           "charge_on_status": [200], "reserve": True})
+@pytest.mark.parametrize("scope", ["global", "exact"])
+def test_only_a_final_response_settles_a_cost(start, redis, scope):
+    connect, used = start({"limit": "1000/31d", "cost": 10, "cost_header": "X-Cost", "scope": scope,
+                           "charge_on_status": [200], "reserve": True},
+                          redis={"url": redis.url, "timeout": "10s"})
+
+    def comes_to(amount):
+        wait_until(lambda: used() == amount, f"a use of {amount}")
+
     early = connect()
     early.ask(head(method="POST", headers={"Expect": "100-continue", "Content-Length": "1"}))
     early.answer(b"HTTP/1.1 100 Continue\r\nX-Cost: 0\r\n\r\n")
-    assert used() == 10
+    comes_to(10)
     early.ask(b"a")
     early.answer(OK + b"X-Cost: 100\r\n" + EMPTY)
-    assert used() == 100
+    comes_to(100)
 
     pipeline = connect()
     pipeline.ask(head() * 3)
     pipeline.stop_asking()
-    assert used() == 130
+    comes_to(130)
     pipeline.answer(b"HTTP/1.1 500 Oops\r\nX-Cost: 50\r\n" + EMPTY + OK + b"x-co")
     pipeline.answer(b"st: 3\r\n" + EMPTY)
-    assert used() == 113
+    comes_to(113)
     reset(pipeline.server)
     connect().ask(head())
-    assert used() == 123  # The request that got no response stays charged.
+    comes_to(123)  # The request that got no response stays charged.

@@ -1,4 +1,4 @@
-"""config/paid-api.yaml, with only its addresses and its source of keys changed."""
+"""config/paid-api.yaml, with its addresses and its source of keys changed; and replay."""
 
 import json
 import time
@@ -8,7 +8,7 @@ import jwt
 import pytest
 import yaml
 
-from lab import CLIENTS, head, wait_until
+from lab import CLIENTS, binary, head, run, wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "config/paid-api.yaml"
 SECRET = "a secret that only this test uses"
@@ -22,7 +22,8 @@ location = /login { proxy_pass http://127.0.0.1/status/$arg_status; }
 
 
 @pytest.fixture
-def api(new_lab, redis):
+def api(new_lab, redis, request):
+    """A parameter replaces the login rule's `reserve`."""
     lab = new_lab(nginx={"server": BACKEND})
     config = yaml.safe_load(EXAMPLE.read_text())
     for setting in ("ports", "inspect", "metrics"):
@@ -30,6 +31,9 @@ def api(new_lab, redis):
     del config["jwt"]["keys"]
     config["jwt"]["secret"] = SECRET
     config["redis"] = {"url": redis.url, "timeout": "10s"}
+    if hasattr(request, "param"):
+        del config["rules"][-1]["reserve"]
+        config["rules"][-1] |= request.param
     config["decision_log"] = str(lab.new_folder() / "decisions.jsonl")
     appliance = lab.start(config)
     appliance.wait_for_stats(lambda stats: stats["redis"]["connected"], "a connection to Redis")
@@ -109,6 +113,8 @@ def test_requests_in_flight_are_capped_until_they_end(api, cleanup):
     wait_until(lambda: lab.client.request("/v1/items", tenant).status == 200, "a free place")
 
 
+@pytest.mark.parametrize("api", [{"reserve": True}, {"scope": "exact"}], indirect=True,
+                         ids=["reserve", "exact"])
 def test_five_of_forty_parallel_guesses_reach_the_server(api, cleanup):
     lab, appliance, _ = api
     assert lab.client.statuses(8, "/login?status=200", method="POST") == [200] * 8
@@ -120,3 +126,28 @@ def test_five_of_forty_parallel_guesses_reach_the_server(api, cleanup):
         guess.send(b"x")
         statuses.append(guess.response().status)
     assert sorted(statuses) == [401] * 5 + [429] * 35
+
+
+def test_replay_follows_months_costs_requests_in_flight_and_dry_runs(tmp_path):
+    rules = {"month": {"limit": ["5/s", "2/month"]},
+             "tokens": {"limit": "100/h", "algorithm": "fixed_window", "cost_header": "X-Used"},
+             "busy": {"count": "in_flight", "limit": 1},
+             "trial": {"limit": "1/h", "dry_run": True}}
+    (tmp_path / "c.yaml").write_text(json.dumps({"rules": [
+        {"name": name, "match": {"path": f"/{name}"}, **rule} for name, rule in rules.items()]}))
+    # The rule, the seconds from the end of 29 February 2028, and whether it refuses.
+    # A line is written when its request ends, which is five seconds later.
+    lines = [("month", -3, False), ("month", -2, False), ("month", -1, True), ("month", 0, False),
+             ("tokens", 10, False), ("tokens", 3610, True), ("tokens", 7210, False),
+             ("busy", 8000, False), ("busy", 8004, True), ("busy", 8006, False),
+             ("trial", 9000, False), ("trial", 9001, True)]
+    (tmp_path / "log").write_text("".join(
+        f'192.0.2.7 {1_835_481_600 + second + 5}.500 "GET /{name} HTTP/1.1" 200 250 5.000\n'
+        for name, second, _ in lines))
+    run(binary("headgate"), "replay", "-c", tmp_path / "c.yaml", tmp_path / "log", "--decisions",
+        tmp_path / "out", "--log-format",
+        '$remote_addr $msec "$request" $status $sent_http_x_used $request_time')
+    records = [json.loads(line) for line in (tmp_path / "out").read_text().splitlines()]
+    assert [record.get("rule") for record in records] == [
+        name if refuses else None for name, _, refuses in lines]
+    assert records[-1]["dry_run"]

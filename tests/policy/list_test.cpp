@@ -61,9 +61,9 @@ TEST_F(Lists, TheLongestHeadersFitWithTheLongestBody) {
   std::string list;
   for (int entry = 1; entry <= 7; ++entry)
     list += "100000000000001/267839" + std::to_string(entry) + "s,";
-  const std::string origin = "https://" + std::string(504, 'o');
+  const std::string origin = "https://" + std::string(248, 'o');
   load("response: {headers: [ratelimit, x-ratelimit, draft-10], cors: '" + origin +
-       "', content_type: " + std::string(512, 't') + ", body: " + std::string(8191, 'b') +
+       "', content_type: " + std::string(256, 't') + ", body: " + std::string(8191, 'b') +
        "e}\nrules: [{name: " + std::string(64, 'n') + ", limit: [" + list + "1/31d]}]");
   EXPECT_TRUE(passes());
   EXPECT_TRUE(text_of(decide({.fields = "Origin: " + origin}).reply).ends_with("bbe"));

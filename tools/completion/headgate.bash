@@ -42,7 +42,7 @@ _headgate() {
     fi
     case $word in
       -[csXHn] | --config | --socket | --decisions | --request | --header | --client | --for | \
-        --count | --max-time | --retries | --log-format | --host) option=$word ;;
+        --count | --max-time | --retries | --log-format | --host | --keys) option=$word ;;
       -*) ;;
       *) if _headgate_words "${path[@]}" | tr ' ' '\n' | grep -qxFe "$word"; then path+=("$word"); fi ;;
     esac
@@ -50,7 +50,7 @@ _headgate() {
 
   # With nothing offered, readline completes file names unless it is told not to.
   case $option in
-    -c | --config | -s | --socket | --decisions) return ;;
+    -c | --config | -s | --socket | --decisions | --keys) return ;;
     -X | --request) _headgate_offer GET HEAD POST PUT PATCH DELETE OPTIONS ;;
     --for) _headgate_offer 10min 1h 1d ;;
     '')
