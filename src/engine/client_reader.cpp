@@ -156,7 +156,7 @@ size_t ClientReader::scan_head(Connection& c, const Packet& packet, std::string_
   if (scan == http::Scan::http2 && !pick_up_.screens(c)) {
     env_.count_unread(c, Uninspected::h2c);
     const bool resets = env_.config->inspect.opaque == config::Inspect::Opaque::reset;
-    return resets && refuse(c, config::Action::reset, {}) ? 0 : stop_reading(c, rest);
+    return resets && refusals_.begin(c, config::Action::reset, {}) ? 0 : stop_reading(c, rest);
   }
   if (scan != http::Scan::complete || head.size <= kept) {
     return reject(c, packet, rest, Event::bad_request);
@@ -195,15 +195,8 @@ bool ClientReader::judge(Connection& c, const Packet& packet, policy::Request& r
       swallow(c, head, decision.reply)) {
     return true;
   }
-  refuse(c, decision.action, decision.reply);
+  refusals_.begin(c, decision.action, decision.reply);
   return false;
-}
-
-/// False when watching.
-bool ClientReader::refuse(Connection& c, config::Action action, const policy::Reply& reply) {
-  // Text in an upload may have been taken for requests, and their responses would never come.
-  if (pick_up_.has_presumed_upload(c)) responses_.lose(c);
-  return refusals_.begin(c, action, reply);
 }
 
 /// Takes a refused request out of the stream, and owes the client a reply in its place.
@@ -276,7 +269,7 @@ size_t ClientReader::read_hello(Connection& c, const Packet& packet, std::string
   if (!held_.decide(c, packet, request, nullptr, decision)) return 0;
   if (decision.verdict == policy::Verdict::refuse) {
     const bool drops = decision.action == config::Action::drop;
-    refuse(c, drops ? config::Action::drop : config::Action::reset, {});
+    refusals_.begin(c, drops ? config::Action::drop : config::Action::reset, {});
     return 0;
   }
   if (decision.has_ticket) env_.decider.on_end(decision.ticket, env_.now);
@@ -330,7 +323,7 @@ size_t ClientReader::stop_reading(Connection& c, std::string_view rest) {
         .kind = why == Event::bad_request ? Kind::bad_request : Kind::head_too_large};
     const bool speaks_http = env_.decider.port_use(packet.destination_port).http;
     const auto action = speaks_http ? config::Action::reply : config::Action::reset;
-    if (refuse(c, action, reply)) return 0;
+    if (refusals_.begin(c, action, reply)) return 0;
   }
   abandon_guess(c);
   return pass_unread(c, packet, rest);

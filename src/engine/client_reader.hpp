@@ -76,7 +76,6 @@ class ClientReader {
 
   bool find_place(Connection& c, const Packet& packet, std::string_view rest);
   void abandon_guess(Connection& c);
-  bool refuse(Connection& c, config::Action action, const policy::Reply& reply);
   bool swallow(Connection& c, const http::RequestHead& head, policy::Reply reply);
   [[nodiscard]] policy::Request request_from(const Connection& c, const Packet& packet,
                                              policy::Request::Kind kind) const;

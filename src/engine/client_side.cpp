@@ -239,6 +239,10 @@ Disposed ClientSide::read(Connection& c, OwnedPacket&& packet, Lookahead* ahead,
     c.server_spoke = true;
   }
   if (!refusals_.is_due(c, packet)) {
+    if (pick_up_.awaits_in_vain(c)) {
+      responses_.lose(c);
+      c.server_spoke = true;  // The silence that a reply then waits for starts now.
+    }
     // The refused request may have gone that way too, which only the server can tell.
     if (c.responses() == Responses::lost && c.offset == 0 && after(packet.seq, c.client_read)) {
       sources_.probe_once(c, packet);

@@ -6,6 +6,7 @@ namespace {
 constexpr unsigned max_uncounted = 2;
 /// How long a server may take over a request before the bytes are presumed to be an upload.
 constexpr auto patience = std::chrono::seconds(1);
+constexpr auto refusal_patience = std::chrono::seconds(5);
 constexpr std::string_view version = "HTTP/1.";
 
 /// Where the request line begins that ends at `end`, if all of it is in `bytes`.
@@ -79,6 +80,13 @@ bool PickUp::wait_for_server(Connection& c, const Packet& packet, bool for_guess
   return true;
 }
 
+bool PickUp::awaits_in_vain(Connection& c) {
+  if (c.place() == StreamPlace::known || !c.follows_responses()) return false;
+  base::Instant& until = records_.attach(c).waits_until;
+  until = std::min(until, env_.now.mono + refusal_patience);
+  return until <= env_.now.mono;
+}
+
 void PickUp::on_server_data(const Connection& c) {
   Record& record = records_[c];
   record.answered = true;
@@ -107,7 +115,7 @@ bool PickUp::allows_responses(const Connection& c, std::string_view bytes) {
 
 bool PickUp::on_wake(const Connection& c) {
   Record* record = records_.find(c);
-  if (record == nullptr || !env_.is_due(c, record->waits_until)) return false;
+  if (record == nullptr || c.is_refusing() || !env_.is_due(c, record->waits_until)) return false;
   record->waits_until = base::never;
   record->upload = Upload::presumed;
   env_.count(Event::upload_presumed);

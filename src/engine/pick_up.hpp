@@ -25,10 +25,6 @@ class PickUp {
            !(c.has(flow::pick_up) && records_[c].upload == Upload::presumed);
   }
 
-  [[nodiscard]] bool has_presumed_upload(const Connection& c) const {
-    return c.has(flow::pick_up) && records_[c].upload != Upload::unused;
-  }
-
   /// Whether bytes that look like a request may be taken for one, where the place is lost.
   [[nodiscard]] bool may_guess(const Connection& c) const;
   /// A trusted proxy's connection whose PROXY header was missed has no client to charge.
@@ -40,6 +36,11 @@ class PickUp {
   size_t let_pass(Connection& c, std::string_view bytes);
   /// Starts the wait for the server, unless it is plain that the client is not uploading.
   bool wait_for_server(Connection& c, const Packet& packet, bool for_guess);
+
+  /// For a refusal that waits for earlier responses. Requests that passed unjudged, or text that
+  /// was taken for one, can make it await what will never come. True once the server has long been
+  /// silent.
+  bool awaits_in_vain(Connection& c);
 
   // For a connection that has a record.
   void on_server_data(const Connection& c);

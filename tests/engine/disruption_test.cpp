@@ -179,6 +179,8 @@ class Run {
     ++(kind == 0 ? totals_.crashes : kind == 1 ? totals_.restarts : totals_.bypasses);
     crashed_ |= kind == 0;
     if (kind == 0) bridge_.crash();
+    // A response's missing segment is not saved, so a 429 that is owed behind it has no place.
+    lost_reply_ |= kind == 1 && depth_ > 1 && bridge_.engine.stats().held_frames.get() > 0;
     if (kind == 1) bridge_.restart();
   }
 
@@ -412,9 +414,10 @@ class Run {
     // A refusal's backend is reset at once, so only the engine can repeat the reply.
     const bool lost_refusal =
         server_.got_reset && answered_ < script_.size() && script_[answered_].refusable;
-    const bool may_break = is_offset_
-                               ? crashed_ || handshake_disrupted_ || (went_round_ && lost_refusal)
-                               : (went_round_ || reload_at_ >= 0) && (!is_honest || lost_refusal);
+    const bool may_break =
+        is_offset_
+            ? crashed_ || handshake_disrupted_ || lost_reply_ || (went_round_ && lost_refusal)
+            : (went_round_ || reload_at_ >= 0) && (!is_honest || lost_refusal);
     EXPECT_TRUE(finished || may_break) << "the connection broke";
     EXPECT_TRUE(tick_ < max_ticks || testing::Test::HasFailure()) << "the connection hangs";
     totals_.finished += finished;
@@ -449,7 +452,7 @@ class Run {
   int tick_ = 0, calm_at_ = 0, stalled_until_ = 0, leaks_until_ = 0, reload_at_ = -1,
       progress_at_ = 0;
   bool crashed_ = false, went_round_ = false, handshake_disrupted_ = false, is_offset_ = false;
-  bool presumed_upload_ = false;
+  bool presumed_upload_ = false, lost_reply_ = false;
 
   std::vector<Exchange> script_;
   size_t answered_ = 0, client_read_ = 0, client_had_ = 0, served_ = 0, server_read_ = 0;
@@ -461,10 +464,11 @@ unsigned from_environment(const char* name, unsigned otherwise) {
   return value != nullptr ? std::stoul(value) : otherwise;
 }
 
-TEST(Disruption, RefusalAfterAPresumedUploadDoesNotHang) {
+TEST(Disruption, RefusalDoesNotWaitForEverOnMisjudgedResponses) {
   Site site;
   Totals totals;
-  std::make_unique<test::Run>(site, 13457, totals)->play();
+  for (const unsigned seed : {13457, 23423})
+    std::make_unique<test::Run>(site, seed, totals)->play();
 }
 
 TEST(Disruption, BringsNoWrongByteNoWrongChargeAndAtMostTwoUncountedRequests) {
