@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "headgate/base/ascii.hpp"
+#include "headgate/http/fields.hpp"
 
 namespace headgate::decide {
 namespace {
@@ -37,43 +38,45 @@ struct Forwarded {
   bool is_repeated = false;
 };
 
-bool has_name(std::string_view line, std::string_view name) {
-  return line.size() > name.size() && line[name.size()] == ':' &&
-         base::equal_ignoring_case(line.substr(0, name.size()), name);
-}
+struct ForwardingNames {
+  http::FieldName call_host{"host"}, hops{"x-forwarded-for"}, proto{"x-forwarded-proto"};
+  http::FieldName method{"x-forwarded-method"}, host{"x-forwarded-host"};
+  http::FieldName uri{"x-forwarded-uri"}, port{"x-forwarded-port"};
+};
 
 /// Appends the request's own header lines to `lines`. Envoy describes a request by repeating it, so
 /// there only the client and the scheme are the terminator's word.
 Forwarded sort_fields(const http::RequestHead& head, bool is_envoy, std::string& lines) {
-  constexpr std::string_view stem = "x-forwarded-";
+  static const ForwardingNames names;
   Forwarded forwarded;
   const http::FieldIndex& index = head.fields;
   for (std::string_view rest(index.base + index.starts[0], index.base + index.end);
        !rest.empty();) {
     const std::string_view line = take_line(rest);
-    if (!is_envoy && has_name(line, "host")) continue;
-    if (!base::equal_ignoring_case(line.substr(0, stem.size()), stem)) {
-      lines += line;
-      continue;
-    }
-    const auto takes = [&](std::string_view name, std::optional<std::string_view>& value) {
-      if (!has_name(line.substr(stem.size()), name)) return false;
+    const auto value_of = [&](const http::FieldName& name) {
+      return http::field_value(line, name.text().size());
+    };
+    const auto takes = [&](const http::FieldName& name, std::optional<std::string_view>& value) {
+      if (!name.names(line)) return false;
       forwarded.is_repeated |= value.has_value();
-      value = http::field_value(line, stem.size() + name.size());
+      value = value_of(name);
       return true;
     };
-    if (has_name(line, "x-forwarded-for")) {
+    if (names.hops.names(line)) {
       // The lines before the last name earlier hops, which count only behind `trusted_proxies`.
-      if (!forwarded.hops.empty())
+      if (!forwarded.hops.empty()) {
         lines.append("X-Forwarded-For: ").append(forwarded.hops) += "\r\n";
-      forwarded.hops = http::field_value(line, std::string_view("x-forwarded-for").size());
-    } else if (is_envoy || !(takes("method", forwarded.method) || takes("host", forwarded.host) ||
-                             takes("uri", forwarded.uri) || takes("port", forwarded.port))) {
-      if (has_name(line, "x-forwarded-proto")) {
-        forwarded.proto = http::field_value(line, std::string_view("x-forwarded-proto").size());
       }
-      lines += line;
+      forwarded.hops = value_of(names.hops);
+      continue;
     }
+    if (!is_envoy && (names.call_host.names(line) || takes(names.method, forwarded.method) ||
+                      takes(names.host, forwarded.host) || takes(names.uri, forwarded.uri) ||
+                      takes(names.port, forwarded.port))) {
+      continue;
+    }
+    if (names.proto.names(line)) forwarded.proto = value_of(names.proto);
+    lines += line;
   }
   return forwarded;
 }
