@@ -149,8 +149,10 @@ class Traffic {
     for (rte_mbuf* buffer : receive(client_port, in)) {
       const Segment got = frames_.template read<To::client>(buffer);
       if ((got.flags & syn) != 0) {
-        frames_.template write<To::server>(buffer,
-                                           {got.connection, 1, 1, options_.flood ? data : ack});
+        // A forwarder that lengthens responses shifts the server's numbers from here on.
+        if (options_.follow) expected_.at(got.connection) = got.seq + 1;
+        frames_.template write<To::server>(
+            buffer, {got.connection, 1, got.seq + 1, options_.flood ? data : ack});
         out[replies++] = buffer;
         ended += options_.flood ? 0 : 1;
         continue;

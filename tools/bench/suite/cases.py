@@ -1,6 +1,6 @@
 """The cases, their rows and their targets."""
 
-from . import fleet_api, kernel_ports, memif, memory, peers, portless
+from . import fleet_api, kernel_ports, memif, memory, peers, portless, restart
 from .fleet import with_redis
 from .loads import BROWSER_REQUEST, MILLION, SMALLEST_FRAMES, Config, Load, services, two_rules
 from .quiet_clients import CLIENTS, QUIET_CLIENTS
@@ -161,6 +161,7 @@ CASES: dict[str, list[Row]] = {
     "memory-shared": [Row("each shared key with a cached plan",
                           memory.shared_keys(1 << 17).lowest("key"), " bytes",
                           target=Target("≤", 160))],
+    "restart": restart.rows(1_000_000),
     "idle": [Row("start-up on AF_XDP, default tables", kernel_ports.AT_REST.lowest("startup_s"),
                  " s", target=Target("<", 2)),
              Row("CPU without traffic", kernel_ports.AT_REST.lowest("idle_percent"),

@@ -18,16 +18,16 @@ PROGRAMS = (GENERATOR, HEADGATE, HEADGATECTL)
 _EAL = "--no-pci --no-huge -m 512 --no-shconf --no-telemetry".split()
 
 
-def _ports(setting: Setting, role: str) -> list[str]:
+def ports(setting: Setting, role: str) -> list[str]:
     return [f"net_memif{n},role={role},id={n},socket={setting.folder}/memif.sock" for n in (0, 1)]
 
 
 def _vdevs(setting: Setting, role: str) -> list[str]:
-    return [f"--vdev={port}" for port in _ports(setting, role)]
+    return [f"--vdev={port}" for port in ports(setting, role)]
 
 
 @contextlib.contextmanager
-def _generator(setting: Setting, load: Load) -> Iterator[Server]:
+def generator_of(setting: Setting, load: Load) -> Iterator[Server]:
     options = dataclasses.asdict(load)
     for name, messages in (("requests", load.requests), ("response", (load.response,))):
         options[name] = setting.folder / name
@@ -42,7 +42,7 @@ def _generator(setting: Setting, load: Load) -> Iterator[Server]:
         yield generator
 
 
-def _send(setting: Setting, load: Load, generator: Server) -> Sample:
+def send(setting: Setting, load: Load, generator: Server) -> Sample:
     generator.press_enter()
     # Polling meanwhile would take a CPU from one of the two.
     time.sleep(load.seconds * setting.seconds + 0.03)
@@ -54,17 +54,17 @@ def _send(setting: Setting, load: Load, generator: Server) -> Sample:
 
 
 def through_testpmd(setting: Setting, load: Load) -> Sample:
-    with _generator(setting, load) as generator, Server(
+    with generator_of(setting, load) as generator, Server(
             ["stdbuf", "-oL", "dpdk-testpmd", f"--lcores=0@{LOAD_CPU},1@{TESTED_CPU}", *_EAL,
              *_vdevs(setting, "client"), "--", "--total-num-mbufs=8191", "--no-mlockall",
              "--disable-link-check"], setting.folder / "testpmd.log") as forwarder:
         forwarder.wait_for_line("Press enter")
-        return _send(setting, load, generator)
+        return send(setting, load, generator)
 
 
 def through_headgate(setting: Setting, load: Load, config: Config, rules_met: int = 1) -> Sample:
     """`config` adds to, or replaces, the settings given here. Each request meets so many rules."""
-    outside, inside = _ports(setting, "client")
+    outside, inside = ports(setting, "client")
     control = setting.folder / "control.sock"
     file = setting.folder / "headgate.yaml"
     file.write_text(json.dumps({
@@ -76,11 +76,11 @@ def through_headgate(setting: Setting, load: Load, config: Config, rules_met: in
         return json.loads(
             output_of([setting.build / HEADGATECTL, "-s", control, "stats", "--json"]))
 
-    with _generator(setting, load) as generator, Server(
+    with generator_of(setting, load) as generator, Server(
             [setting.build / HEADGATE, "run", "-c", file], setting.folder / "headgate.log") as ours:
         ours.wait_for_line(r"\bready\b")
         before = stats()
-        tally = _send(setting, load, generator)
+        tally = send(setting, load, generator)
         after = stats()
         memory = private_bytes(ours.pid)
     _check_decisions(setting, load, tally, after, rules_met)
