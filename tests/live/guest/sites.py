@@ -184,7 +184,7 @@ class Bridge:
             assert self.machine.call("status", self._pid) is None, f"it exited:\n{self.log()}"
             return probe()
 
-        return wait_until(probe_while_running, what, PATIENCE, pause=0.2)
+        return wait_until(probe_while_running, what, PATIENCE, pause=0.3)
 
     def wait_for_stats(self, holds, what):
         self.wait_until(lambda: holds(self.stats()), what)

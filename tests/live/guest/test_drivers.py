@@ -104,6 +104,9 @@ class PortTests:
 
     def test_a_wrong_checksum_is_not_taken_for_good(self, bridge):
         one_worker(bridge)
+        if bridge.kind == "pci":
+            offload = "on" if bridge.site.nic in ("e1000e", "igb") else "off"
+            assert f"checksum offload {offload}" in bridge.log()
         with Tap(bridge.site.client_side) as client:
             client.send(syn_with_a_wrong_checksum())
         bridge.wait_for_stats(lambda stats: stats["drops"]["bad_checksum"] == 1, "the drop")
@@ -124,6 +127,7 @@ class PortTests:
             assert "steering: symmetric RSS" in bridge.log()
             assert handed_off == 0
         else:
+            assert "steering: in software" in bridge.log()
             assert handed_off > 0
 
     def test_jumbo_frames_cross(self, bridge):
@@ -134,10 +138,11 @@ class PortTests:
     def test_link_loss_is_passed_on_and_recovers(self, bridge):
         two_workers(bridge)
         can_hold = bridge.kind != "pci" or bridge.site.nic == "igb"
+        words = ": held down until" if can_hold else ": cannot be held down"
+        earlier = bridge.log().count(words)  # On a busy host, a link can be slow to come up.
         bridge.machine.set_link(bridge.site.nic, 1, up=False)
         try:
-            words = ": held down until" if can_hold else ": cannot be held down"
-            bridge.wait_until(lambda: words in bridge.log(), "the loss being noticed")
+            bridge.wait_until(lambda: bridge.log().count(words) > earlier, "the loss being noticed")
             assert not bridge.stats()["ports"]["inside"]["link_up"]
             if bridge.kind != "pci":
                 assert not bridge.stats()["ports"]["outside"]["link_up"]
