@@ -1,5 +1,6 @@
 """The manual's examples are valid, its links lead somewhere, and it leaves nothing out."""
 
+import json
 import os
 import re
 
@@ -7,6 +8,8 @@ import pytest
 import yaml
 
 from lab import binary, run
+from lab.lab import short_folder
+from loopback import start_headgate
 from pages import DOCS, PAGES, TOP, blocks, prose
 
 RULE = {"name": "example", "limit": "100/s"}
@@ -72,6 +75,16 @@ def test_the_reference_names_every_setting(page):
     settings = set(re.findall(r'(?:fields\.find|fields\.require|named)\("(\w+)"', source))
     assert len(settings) > 80
     assert settings - set(re.findall(r"\w+", (DOCS / page).read_text())) == set()
+
+
+def test_the_manual_names_every_reason_and_event(cleanup):
+    folder = cleanup.enter_context(short_folder())
+    start_headgate(cleanup, folder, {"rules": [RULE]})
+    stats = json.loads(
+        run(binary("headgatectl"), "-s", folder / "control.sock", "stats", "--json").stdout)
+    names = {*stats["drops"], *stats["uninspected"], *stats["closed_despite_keep_alive"],
+             *stats["events"], *stats["decide"]["events"]}
+    assert names - set(re.findall(r"`(\w+)`", "".join(map(prose, PAGES)))) == set()
 
 
 @pytest.mark.parametrize("page", ["architecture.md", "development.md"])
