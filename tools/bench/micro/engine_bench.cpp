@@ -6,6 +6,7 @@
 #include "headgate/config/load.hpp"
 #include "headgate/engine/engine.hpp"
 #include "headgate/flow/connection_table.hpp"
+#include "headgate/limit/fleet.hpp"
 #include "headgate/net/checksum.hpp"
 #include "headgate/net/forge.hpp"
 #include "headgate/net/steer.hpp"
@@ -22,9 +23,18 @@ constexpr size_t burst = engine::Engine::burst_size;
 constexpr std::string_view request_text =
     "GET /api/v1/items?page=2&sort=name HTTP/1.1\r\nHost: api.example.test\r\nX-API-Key: "
     "00000000\r\nUser-Agent: client/1.0 (linux)\r\nAccept: application/json\r\n\r\n";
+/// As a TLS terminator forwards it.
+constexpr std::string_view forwarded_text =
+    "GET /api/v1/items?page=2&sort=name HTTP/1.1\r\nHost: api.example.test\r\nX-API-Key: "
+    "00000000\r\nX-Forwarded-For: 10.100.100.100\r\nX-Forwarded-Proto: https\r\n"
+    "X-Request-Id: 5f0c6d1e9a7b4c3d8e2f1a0b9c8d7e6f\r\n"
+    "User-Agent: example-sdk/4.12.0 python/3.11 (linux)\r\nAccept: application/json\r\n"
+    "Accept-Encoding: gzip, deflate, br\r\n"
+    "traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01\r\n\r\n";
 constexpr std::string_view response_text = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
 constexpr size_t key_at = request_text.find("00000000");
-static_assert(key_at % 2 == 0);
+constexpr size_t client_at = forwarded_text.find("100.100.100");
+static_assert(key_at % 2 == 0 && client_at % 2 == 0);
 
 uint64_t sum_of(std::string_view text) {
   return net::sum(base::as_bytes(text).data(), text.size());
@@ -61,7 +71,9 @@ class MemoryIo final : public engine::Io {
 /// Both ends of many connections.
 class Traffic {
  public:
-  Traffic(uint32_t first_flow, bool one_key) : first_flow_(first_flow), one_key_(one_key) {
+  enum class Keys : uint8_t { one, each_own, forwarded };
+
+  Traffic(uint32_t first_flow, Keys keys) : first_flow_(first_flow), keys_(keys) {
     route_.link_size = net::ethernet_bytes;
     route_.link[12] = 8;
   }
@@ -70,24 +82,37 @@ class Traffic {
     flow += first_flow_;
     base::store(route_.addresses.data(), uint64_t{0x0100'13c6} << 32 | (flow << 16 | 0x12c6));
     route_.ports = __builtin_bswap32((1024 + (flow >> 16)) << 16 | 80);
-    const bool has_key = to == Side::inside && !segment.payload.empty();
-    const uint32_t key = one_key_ ? 0 : flow;
-    const uint64_t digits = (key & 0x0f0f'0f0f) | uint64_t{key >> 4 & 0x0f0f'0f0f} << 32;
-    const uint64_t change = digits + 0x3131'3131'3131'3131;  // From '0' to a letter.
-    if (has_key) segment.payload_sum += (change >> 32) + static_cast<uint32_t>(change);
     net::Frame made = io.take();
+    if (to == Side::outside || segment.payload.empty()) {
+      net::forge(route_, to, segment, made);
+      return made;
+    }
+    const uint32_t key = keys_ == Keys::one ? 0 : flow;
+    const uint64_t nibbles = (key & 0x0f0f'0f0f) | uint64_t{key >> 4 & 0x0f0f'0f0f} << 32;
+    const uint64_t to_letters = nibbles + 0x3131'3131'3131'3131;
+    std::array<uint32_t, 3> to_octets{};  // Six bits of the key in each, as 100 to 163.
+    if (keys_ == Keys::forwarded) {
+      for (unsigned at = 0; at < to_octets.size(); ++at) {
+        const uint32_t six = key >> 6 * at & 63;
+        segment.payload_sum += to_octets[at] = six / 10 << 8 | six % 10 << 16;
+      }
+    }
+    segment.payload_sum += (to_letters >> 32) + static_cast<uint32_t>(to_letters);
     net::forge(route_, to, segment, made);
-    if (has_key) {
-      base::store(made.data + made.size - request_text.size() + key_at,
-                  change + 0x3030'3030'3030'3030);
+    uint8_t* text = made.data + made.size - text_.size();
+    const auto add = [&](size_t at, auto change) {
+      base::store(text + at, base::load<decltype(change)>(&text_[at]) + change);
+    };
+    add(key_at, to_letters);
+    if (keys_ == Keys::forwarded) {
+      for (unsigned at = 0; at < to_octets.size(); ++at) add(client_at + 4 * at, to_octets[at]);
     }
     return made;
   }
 
   net::Frame request(uint32_t flow, uint32_t round) {
-    return frame(
-        flow, Side::inside,
-        {requested(round), answered(round), tcp::ack, 0xffff, {}, request_text, request_sum_});
+    return frame(flow, Side::inside,
+                 {requested(round), answered(round), tcp::ack, 0xffff, {}, text_, request_sum_});
   }
   net::Frame response(uint32_t flow, uint32_t round) {
     return frame(flow, Side::outside,
@@ -103,13 +128,14 @@ class Traffic {
   MemoryIo io;
 
  private:
-  static uint32_t requested(uint32_t rounds) { return 1 + rounds * request_text.size(); }
+  [[nodiscard]] uint32_t requested(uint32_t rounds) const { return 1 + rounds * text_.size(); }
   static uint32_t answered(uint32_t rounds) { return 1 + rounds * response_text.size(); }
 
   net::Route route_{};
   uint32_t first_flow_;
-  bool one_key_;
-  uint64_t request_sum_ = sum_of(request_text);
+  Keys keys_;
+  std::string_view text_ = keys_ == Keys::forwarded ? forwarded_text : request_text;
+  uint64_t request_sum_ = sum_of(text_);
   uint64_t response_sum_ = sum_of(response_text);
 };
 
@@ -122,17 +148,22 @@ std::unique_ptr<policy::Policy> make_policy(const std::string& limit, unsigned w
       policy::Policy::Options{.workers = workers});
 }
 
+using Keys = Traffic::Keys;
+
 class Bench {
  public:
-  Bench(policy::Policy& policy, unsigned worker, bool one_key)
-      : traffic(worker << 24, one_key),
+  Bench(policy::Policy& policy, unsigned worker, Keys keys)
+      : traffic(worker << 24, keys),
         engine_({.connections = 2'000'000}, policy.decider(worker), traffic.io) {}
 
   /// One burst, of make(0) to make(31).
   void send(Side from, auto make) {
     std::array<net::Frame, burst> frames;
     for (uint32_t i = 0; i < burst; ++i) frames[i] = make(i);
-    if (from == Side::outside) engine_.advance(now_ = base::read_clocks());
+    if (from == Side::outside) {
+      now_.mono += burst_time;
+      engine_.advance(now_);
+    }
     engine_.process(from, frames, now_);
   }
 
@@ -144,28 +175,39 @@ class Bench {
     });
   }
 
-  void keep_alive(benchmark::State& state, uint32_t flows) {
+  /// Calls serve(now) after each burst of requests. With `rounds_before`, each connection first
+  /// makes so many exchanges that are not timed.
+  void keep_alive(benchmark::State& state, uint32_t flows, uint32_t rounds_before, auto serve) {
     for (uint32_t first = 0; first < flows; first += burst) {
       open(first);
       send(Side::outside,
            [&](uint32_t i) { return traffic.frame(first + i, Side::inside, {1, 1, tcp::ack}); });
     }
     uint64_t started = 0;
-    while (state.KeepRunningBatch(burst)) {
+    const auto exchange = [&] {
       const auto flow = [&](uint32_t i) { return (started + i) * 2654435761U & (flows - 1); };
       const uint32_t round = started / flows;
       send(Side::outside, [&](uint32_t i) { return traffic.request(flow(i), round); });
+      if (serve(now_)) engine_.advance(now_);
       send(Side::inside, [&](uint32_t i) { return traffic.response(flow(i), round); });
       started += burst;
-    }
+    };
+    while (started < uint64_t{rounds_before} * flows) exchange();
+    while (state.KeepRunningBatch(burst)) exchange();
     state.SetItemsProcessed(state.iterations());
+  }
+  void keep_alive(benchmark::State& state, uint32_t flows) {
+    keep_alive(state, flows, 0, [](base::Now) { return false; });
   }
 
   Traffic traffic;
 
  private:
+  /// The clock is simulated, so that the work is the same on any machine and under a profiler.
+  static constexpr base::Duration burst_time = std::chrono::microseconds(8);
+
   engine::Engine engine_;
-  base::Now now_;
+  base::Now now_{base::Instant(std::chrono::hours(1)), std::chrono::years(50)};
 };
 
 void check(benchmark::State& state, bool decisions_are_right) {
@@ -174,13 +216,45 @@ void check(benchmark::State& state, bool decisions_are_right) {
 
 void keep_alive(benchmark::State& state, uint32_t flows) {
   const auto policy = make_policy("100000/s", 1);
-  Bench(*policy, 0, false).keep_alive(state, flows);
+  Bench(*policy, 0, Keys::each_own).keep_alive(state, flows);
   check(state, policy->stats().requests.allowed == static_cast<uint64_t>(state.iterations()));
+}
+
+/// Stands in for Redis: every key has the paid plan, and has used next to nothing. True if
+/// requests were waiting for it.
+bool serve_store(policy::Policy& policy, base::Now now) {
+  static std::array<limit::Call, burst * 4> calls;
+  static std::array<policy::PlanLookup, burst> lookups;
+  for (const limit::Call& call : std::span(calls).first(policy.fleet().take(now, calls))) {
+    policy.fleet().answer(call, {.now_us = now.since_epoch().count() / 1000}, now);
+  }
+  const auto asked = std::span(lookups).first(policy.plan_lookups().take(lookups));
+  for (const policy::PlanLookup& lookup : asked) policy.plan_lookups().answer(lookup, "paid");
+  return !asked.empty();
+}
+
+void fleet_api(benchmark::State& state) {
+  constexpr uint32_t customers = 1 << 16;
+  policy::Policy policy(config::load_text(R"(
+      tables: {keys: 2000000}
+      redis: {url: "unix:///unused"}
+      trusted_proxies: [198.18.0.0/16]
+      plans: {limits: {free: 10/min, paid: 60000/min}, default: free}
+      rules:
+        - {name: login, match: {method: POST, path: /login}, limit: 5/min}
+        - {name: per-client, limit: 120000/min}
+        - {name: api, match: {path: /api/*}, except: {path: /api/health},
+           key: "header:X-API-Key", limit: plan})"),
+                        {});
+  Bench(policy, 0, Keys::forwarded).keep_alive(state, customers, 2, [&](base::Now now) {
+    return serve_store(policy, now);
+  });
+  check(state, policy.stats().requests.allowed == state.iterations() + uint64_t{2} * customers);
 }
 
 void flood(benchmark::State& state) {
   const auto policy = make_policy("10/h", 1);
-  Bench bench(*policy, 0, true);
+  Bench bench(*policy, 0, Keys::one);
   for (uint32_t first = 0; state.KeepRunningBatch(burst); first += burst) {
     bench.open(first);
     bench.send(Side::outside, [&](uint32_t i) { return bench.traffic.request(first + i, 0); });
@@ -196,13 +270,14 @@ void workers(benchmark::State& state, bool one_key) {
   std::shared_ptr<policy::Policy> policy = shared.lock();
   if (!policy) shared = policy = make_policy("100000000/s", state.threads());
   lock.unlock();
-  Bench(*policy, state.thread_index(), one_key).keep_alive(state, 1024);
+  Bench(*policy, state.thread_index(), one_key ? Keys::one : Keys::each_own)
+      .keep_alive(state, 1024);
   const policy::RequestTotals totals = policy->stats().requests;
   check(state, totals.refused == 0 && totals.allowed >= static_cast<uint64_t>(state.iterations()));
 }
 
 void make_frames(benchmark::State& state) {
-  Traffic traffic(0, false);
+  Traffic traffic(0, Keys::each_own);
   for (uint32_t flow = 0; state.KeepRunning(); ++flow) {
     traffic.io.release(
         std::array{traffic.request(flow & 1023, flow), traffic.response(flow & 1023, flow)});
@@ -211,7 +286,7 @@ void make_frames(benchmark::State& state) {
 
 /// Runs stage(packet) over a request's packet.
 void on_request(benchmark::State& state, auto stage) {
-  Traffic traffic(0, false);
+  Traffic traffic(0, Keys::each_own);
   net::Packet packet;
   net::parse(traffic.request(1, 0), packet);
   while (state.KeepRunning()) {
@@ -254,6 +329,7 @@ const bool registered = [] {
   RegisterBenchmark("engine/make_frames", make_frames);
   RegisterBenchmark("engine/keepalive_few", keep_alive, 1 << 10)->Iterations(exchanges);
   RegisterBenchmark("engine/keepalive_many", keep_alive, 1 << 20)->Iterations(exchanges);
+  RegisterBenchmark("engine/fleet_api", fleet_api)->Iterations(exchanges);
   RegisterBenchmark("engine/flood", flood)->Iterations(exchanges);
   for (const bool one_key : {false, true}) {
     RegisterBenchmark(one_key ? "engine/workers/one_key" : "engine/workers/many_keys", workers,
