@@ -77,7 +77,8 @@ TEST_F(Wire, AtMostTwoRequestsGoUncountedWhereverTheSegmentsStart) {
         talk.send(get().substr(inside) + get().substr(0, inside));
         if (waits) serve(talk);
       }
-      EXPECT_LE(serve(talk), requests().allowed + 2) << inside;
+      const size_t served = serve(talk);
+      EXPECT_LE(served, requests().allowed + 2) << inside;
     }
   }
 }

@@ -17,8 +17,8 @@ namespace {
 /// The probe's gravest finding, as one line.
 std::string worst_finding(const config::Redis& settings) {
   const base::Finding worst = std::ranges::max(probe(settings), {}, &base::Finding::level);
-  constexpr std::array levels{"ok ", "warning ", "error "};
-  return levels[static_cast<size_t>(worst.level)] + worst.text + "; " + worst.remedy;
+  constexpr std::array levels{"ok ", "advice ", "warning ", "error "};
+  return levels.at(static_cast<size_t>(worst.level)) + worst.text + "; " + worst.remedy;
 }
 
 TEST(Probe, PassesAHealthyRedisAndLeavesNothingThatLasts) {
