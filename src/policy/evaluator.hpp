@@ -38,7 +38,7 @@ class Evaluator {
               Decision& decision);
 
  private:
-  // RuleResult the hits.
+  // Finding the hits.
   void prefetch_buckets(const Hit& hit) const;
   void read_cached_plans(Prepared& prepared, base::Instant now);
   bool complete_hits(Evaluation& e);

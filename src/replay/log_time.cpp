@@ -39,8 +39,9 @@ class TimeReader {
   /// From 2001 to 2200, seconds since the epoch have ten digits.
   base::Duration since_epoch(size_t digits) {
     fits_ &= digits >= 10 && digits <= 19 && digits % 3 == 1;
-    base::Duration time = std::chrono::seconds(int64_t{number(5, 72'000)} * 100'000);
+    const int64_t upper_digits = number(5, 72'000);
     if (!fits_) return {};
+    base::Duration time = std::chrono::seconds(upper_digits * 100'000);
     time += std::chrono::seconds(number(5, 99'999));
     base::Duration unit = std::chrono::seconds(1);
     while (at_digit()) time += number(1, 9) * (unit /= 10);

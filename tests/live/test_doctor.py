@@ -8,7 +8,8 @@ RULES = {"rules": [{"name": "r", "limit": "1/h"}]}
 
 
 def test_a_ready_host_has_no_finding_to_mend(lab, driver, redis):
-    appliance = lab.appliance({**RULES, "redis": {"url": redis.url}}, driver=driver)
+    config = {"rules": [{"name": "r", "limit": "1/s"}], "redis": {"url": redis.url}}
+    appliance = lab.appliance(config, driver=driver)
     lines = appliance.command("doctor").stdout.splitlines()
     assert not [line for line in lines if line.startswith(("warning", "error"))]
     for topic in ("privileges", "MTU", "offload", "hugepages", "redis"):

@@ -74,7 +74,9 @@ def test_a_plan_lapses_and_its_month_is_still_billed(cleanup, redis):
     assert busy.admitted(7, "k") == 7
     assert "93 left of 100 per month" in idle.ctl("show", "api", "k").stdout
     idle.ctl("plan", "set", "k", "paid", "--for", "100ms")
-    wait_until(lambda: busy.admitted(3, "k") < 3, "the free plan")
+    wait_until(lambda: idle.ask("usage", "api", "k")["keys"][0]["plan"] == "free", "the lapse")
+    # So slowly that the paid plan could not run out first.
+    wait_until(lambda: busy.admitted(3, "k") < 3, "the free plan", pause=0.5)
 
     keys = idle.folder / "keys.txt"
     others = "".join(f"other-{number}\r\n" for number in range(1200))
