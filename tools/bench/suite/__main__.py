@@ -28,7 +28,7 @@ def _options() -> argparse.Namespace:
     add("--from", type=Path, metavar="FILE", dest="saved", help="show a saved run; measure nothing")
     add("--markdown", action="store_true", help="print the table as Markdown")
     add("--plot", type=Path, metavar="FILE", help="draw the headline rates, as SVG")
-    add("--update-docs", action="store_true", help="put the figures into docs/performance.md")
+    add("--update-docs", action="store_true", help="put the figures into the manual")
     add("--programs", action="store_true", help=argparse.SUPPRESS)  # Those that have to be built.
     options = parser.parse_intermixed_args()
     for case in options.cases:

@@ -1,6 +1,7 @@
 """The cases, their rows and their targets."""
 
 from . import fleet_api, kernel_ports, memif, memory, peers, portless, restart
+from .access_lists import ACCESS_LISTS
 from .fleet import with_redis
 from .loads import BROWSER_REQUEST, MILLION, SMALLEST_FRAMES, Config, Load, services, two_rules
 from .quiet_clients import CLIENTS, QUIET_CLIENTS
@@ -36,7 +37,7 @@ def _variant(label: str, name: str, load: Load, config: Config,
 
 
 def _fleet_api() -> list[Row]:
-    label = "65,536 API keys with plans, two global rules, a proxy"
+    label = "65,536 API keys with plans in Redis, two global rules, a proxy"
     ours = fleet_api.BY_API_KEY
     return [_rate(label, ours, _of(fleet_api.TESTPMD, "of testpmd"), Target("≥", 0.4)),
             _rate(label, ours, _of(peers.NGINX, "× nginx")),
@@ -130,7 +131,8 @@ def _stages() -> list[Row]:
 CASES: dict[str, list[Row]] = {
     "fleet-api": _fleet_api(),
     "keepalive-few": _beside_testpmd(
-        "keepalive-few", "1,024 connections and keys", Load(), two_rules(), 0.7, beside_nginx=True),
+        "keepalive-few", "1,024 connections and keys, a local rule", Load(), two_rules(), 0.7,
+        beside_nginx=True),
     "keepalive-many": _beside_testpmd(
         "keepalive-many", "1,048,576 connections and keys",
         # Longer, so that each connection has several turns.
@@ -163,6 +165,7 @@ CASES: dict[str, list[Row]] = {
                           memory.shared_keys(1 << 17).lowest("key"), " bytes",
                           target=Target("≤", 160))],
     "restart": restart.rows(1_000_000),
+    "access-lists": ACCESS_LISTS,
     "idle": [Row("start-up on AF_XDP, default tables", kernel_ports.AT_REST.lowest("startup_s"),
                  " s", target=Target("<", 2)),
              Row("CPU without traffic", kernel_ports.AT_REST.lowest("idle_percent"),

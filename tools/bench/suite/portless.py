@@ -25,7 +25,7 @@ def _microbench(setting: Setting, pattern: str, cpu: int | None) -> Sample:
 
 def _stages(setting: Setting) -> Sample:
     return _microbench(setting, "^(frame|connection|scan|decide_requests|bucket/token_bucket|"
-                                "engine/(make_frames|keepalive_few|keepalive_many|flood))(/|$)",
+                                "engine/(make_frames|fleet_api|keepalive_(few|many)|flood))(/|$)",
                        TESTED_CPU)
 
 
