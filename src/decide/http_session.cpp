@@ -49,7 +49,9 @@ size_t HttpSession::read(std::string_view bytes, base::Now now) {
     const bool is_oversized = (result == http::Scan::complete ? head.size : rest.size()) > max_size;
     if (result == http::Scan::incomplete && !is_oversized) break;
 
-    refusal_status_ = wanted_refusal_status(rest);
+    // After a broken method, the query may or may not have come yet.
+    const bool has_method = result != http::Scan::malformed || http::may_start_request(rest);
+    refusal_status_ = has_method ? wanted_refusal_status(rest) : 0;
     if (result != http::Scan::complete || is_oversized) {
       const bool is_sound = result == http::Scan::complete || result == http::Scan::incomplete;
       is_head_ = keeps_alive_ = false;

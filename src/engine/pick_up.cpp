@@ -25,7 +25,8 @@ std::optional<size_t> request_line_start(std::string_view bytes, size_t end) {
 /// them too many, or else the size.
 size_t PickUp::search(Record& record, std::string_view bytes, unsigned most_suspects) {
   for (size_t at = 0; at < bytes.size(); ++at) {
-    if (record.matched == 0 && (at = bytes.find(version[0], at)) == bytes.npos) break;
+    if (record.matched == 0) at = bytes.find(version[0], at);
+    if (at == bytes.npos) break;
     const char byte = bytes[at];
     if (record.matched < version.size()) {
       record.matched = byte == version[record.matched] ? record.matched + 1 : byte == version[0];

@@ -17,6 +17,16 @@ bool is_of_successor(const Connection& c, const Packet& packet) {
           before(packet.seq, c.server_sent - 1 - (0xffffU << c.client_scale)));
 }
 
+/// For a segment that follows the SYN-ACK before the client's acknowledgment has been seen.
+void note_missed_handshake(Connection& c, const Packet& packet) {
+  if (!c.server_spoke) {  // Of two SYN cookies, the client took the one that this goes on from.
+    const bool took_second = packet.seq - c.server_sent < packet.seq - c.server_read;
+    c.server_read = c.server_sent = took_second ? c.server_sent : c.server_read;
+  }
+  // If it has finished the handshake without us, the client knows its own numbers.
+  if (packet.end() != c.server_read || packet.ack != c.client_acked) c.offset = 0;
+}
+
 }  // namespace
 
 [[gnu::flatten]] Disposed ServerSide::on_segment(Connection& c, OwnedPacket&& packet) {
@@ -63,11 +73,7 @@ bool is_of_successor(const Connection& c, const Packet& packet) {
     return env_.outbox.send(Side::outside, std::move(packet));
   }
   if (!c.server_seen()) meet(c, packet);
-  // If it has finished the handshake without us, the client knows its own numbers.
-  if (c.retention() == Retention::half_open &&
-      (packet.end() != c.server_read || packet.ack != c.client_acked)) {
-    c.offset = 0;
-  }
+  if (c.retention() == Retention::half_open) note_missed_handshake(c, packet);
   note_ack(c, packet);
   note_server_timestamp(c, packet);
   if (after(packet.end(), c.server_sent)) note_new_bytes(c, packet);

@@ -29,6 +29,7 @@ SourceCheck::Result SourceCheck::check_handshake(Connection& c, const Packet& pa
   if (!env_.watching && !(c.server_spoke && flow::within(ack, c.server_read, c.server_sent))) {
     return Result::wrong;
   }
+  if (!c.server_spoke) c.server_sent = c.server_read;
   prove(c);
   return Result::accepted;
 }

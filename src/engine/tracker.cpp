@@ -98,6 +98,8 @@ void Tracker::end_all() {
 std::string_view Tracker::broken_invariant(const Connection& c) const {
   const bool is_unchecked = c.source() == SourceProof::unchecked;
   const bool is_live = !c.backend_gone();
+  // Until then, `server_read` and `server_sent` may hold the numbers of two SYN cookies.
+  const bool has_one_start = c.server_spoke || c.source() == SourceProof::proven;
   const std::initializer_list<std::pair<bool, std::string_view>> faults{
       {c.refusal() == RefusalState::aborting && env_.deadlines.first() > env_.now.mono,
        "an abort was not carried out"},
@@ -105,7 +107,8 @@ std::string_view Tracker::broken_invariant(const Connection& c) const {
                                                                 flow::pending_responses)),
        "it may need a segment of ours, and its ends are not known"},
       {after(c.client_acked, c.client_read) && is_live, "unread bytes are acknowledged"},
-      {c.responses() == Responses::followed && is_live && after(c.server_read, c.server_sent),
+      {c.responses() == Responses::followed && is_live && has_one_start &&
+           after(c.server_read, c.server_sent),
        "responses are read past their end"},
       {c.has(flow::edits) && c.offset == 0, "a stream is changed without an offset"},
       {c.offset != 0 && (!c.server_seen() || c.offset < 1U << 30 || c.offset >= 1U << 31),

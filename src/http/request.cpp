@@ -65,7 +65,7 @@ bool read_field_lines(std::string_view lines, RequestFields& fields, FieldIndex&
     index.end += line.size();
     if (index.count < FieldIndex::capacity && index.end <= UINT16_MAX) {
       index.starts[++index.count] = index.end;
-      index.tags[index.count] = FieldIndex::tag_of(line.data());
+      index.tags[index.count] = FieldIndex::tag_of(&line.front());
     }
   }
   return true;

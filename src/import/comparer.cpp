@@ -178,7 +178,7 @@ RequestSet Comparer::regex_in_parts(const Text& text, const std::string& pattern
       (rest.front().is_variable && !is_path(rest.front())))
     throw Untranslatable("a regex over several variables has no plain mark between them");
   caveats_.emplace(cut_regex);
-  const RequestSet end = matching(rest, Syntax::regex, {parts.flags + '^' + parts.join(cut, size)});
+  RequestSet end = matching(rest, Syntax::regex, {parts.flags + '^' + parts.join(cut, size)});
   if (cut == 0) return end;
   return sets_.both(
       matching({text.front()}, Syntax::regex, {parts.flags + parts.join(0, cut) + '$'}), end);
@@ -259,7 +259,7 @@ RequestSet Comparer::variable(const std::string& name, Syntax syntax, const Patt
   throw Untranslatable("Headgate has no match that equals $" + name);
 }
 
-RequestSet Comparer::field(Test test, Syntax syntax, const Patterns& patterns) {
+RequestSet Comparer::field(const Test& test, Syntax syntax, const Patterns& patterns) {
   Test literals = test;
   Test words{test.field, test.name, Syntax::word};
   Test regexes{test.field, test.name, Syntax::regex};

@@ -35,7 +35,7 @@ class Comparer {
   RequestSet after_constant(const Text& text, const std::string& pattern);
   RequestSet before_constant(const Text& text, const std::string& pattern);
   RequestSet variable(const std::string& name, Syntax syntax, const Patterns& patterns);
-  RequestSet field(Test test, Syntax syntax, const Patterns& patterns);
+  RequestSet field(const Test& test, Syntax syntax, const Patterns& patterns);
   RequestSet bearer(Syntax syntax, Patterns patterns);
   RequestSet whole_query(Syntax syntax, const Patterns& patterns);
 

@@ -31,8 +31,8 @@ std::vector<std::string> word_regexes(const Test& test) {
     }
   }
   for (std::string& regex : regexes) {
-    regex = fmt::format("(?i)^{}{}", test.values.size() > 1 ? "(?:" + regex + ')' : regex,
-                        is_raw ? "$" : "\\z");
+    if (test.values.size() > 1) regex = fmt::format("(?:{})", regex);
+    regex = fmt::format("(?i)^{}{}", regex, is_raw ? "$" : "\\z");
   }
   return regexes;
 }

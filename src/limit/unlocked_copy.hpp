@@ -12,7 +12,7 @@ template <class T>
 __attribute__((no_sanitize("thread"))) void unlocked_copy(T& to, const T& from) {
   using Word [[gnu::may_alias]] = uint32_t;
   static_assert(std::is_trivially_copyable_v<T> && alignof(T) % sizeof(Word) == 0);
-  constexpr size_t words = sizeof(T) / sizeof(uint32_t);
+  constexpr size_t words = sizeof(T) / 4;
   const auto* source = reinterpret_cast<const volatile Word*>(&from);
   for (size_t i = 0; i < words; ++i) reinterpret_cast<Word*>(&to)[i] = source[i];
 }

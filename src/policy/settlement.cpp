@@ -47,10 +47,9 @@ StatedCost stated_cost(std::string_view head, std::string_view name) {
     }
     if (line.ends_with('\r')) line.remove_suffix(1);
     const std::string_view value = base::trim(line.substr(name.size() + 1));
-    const char* value_end = value.data() + value.size();
     uint32_t cost = 0;
-    const auto [stop, error] = std::from_chars(value.data(), value_end, cost);
-    if (error != std::errc{} || stop != value_end || cost > config::max_cost ||
+    const auto [stop, error] = std::from_chars(value.begin(), value.end(), cost);
+    if (error != std::errc{} || stop != value.end() || cost > config::max_cost ||
         cost != stated.cost.value_or(cost)) {
       return {.is_invalid = true};
     }

@@ -146,6 +146,12 @@ TEST(HttpSession, UnreadableCallsAreRefusedInTheAskedFormAndClosed) {
   }
 }
 
+TEST(HttpSession, ABrokenMethodIsABadRequestWhateverFollows) {
+  Rig rig("");
+  EXPECT_THAT(rig.say(rig.open(Protocol::http), "G\x1fT /check?refuse=403 HTTP/1.1\r\n\r\n"),
+              StartsWith("HTTP/1.1 400 "));
+}
+
 TEST(HttpSession, AnAnnouncedBodySwallowsNoLaterCall) {
   Rig rig("");
   Session& session = rig.open(Protocol::http);

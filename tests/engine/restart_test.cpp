@@ -34,6 +34,20 @@ TEST_F(Wire, ChangedConnectionIsResetAtItsNextSegmentAfterACrash) {
   }
 }
 
+TEST_F(Wire, HandshakeThatWasOfferedTwoSynCookiesSurvivesARestart) {
+  for (const int second_is_ahead_by : {-1000, 1000}) {
+    load(changing + two_per_key);
+    Talk& talk = prepare();
+    talk.send({}, syn);
+    Segment other_cookie = talk.respond({}, syn | ack);
+    other_cookie.seq += second_is_ahead_by;
+    bridge->receive(Side::inside, {tcp_frame(talk.dial.path, Side::inside, other_cookie)});
+    bridge->sent(Side::outside).clear();
+    EXPECT_EQ(bridge->restart(), 1);
+    EXPECT_EQ(talk.exchange(), 200);
+  }
+}
+
 TEST_F(Wire, CleanRestartKeepsWhateverAConnectionWasInTheMiddleOf) {
   load(changing + two_per_key);
   Talk& talk = connect();

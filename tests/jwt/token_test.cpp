@@ -66,11 +66,11 @@ TEST(Token, AnotherPayloadOrSignatureDoesNotVerify) {
     const std::string token(sample.token);
     const std::string message = token.substr(0, token.rfind('.') + 1);
     const std::string signature = token.substr(message.size());
-    const std::string header = token.substr(0, token.find('.') + 1);
+    const std::string bobs_message =
+        token.substr(0, token.find('.') + 1) + signing::base64url(R"({"sub":"bob"})") + '.';
     for (const std::string& forged :
-         {header + signing::base64url(R"({"sub":"bob"})") + '.' + signature, message,
-          message + signature.substr(4), message + signature + "AAAA",
-          message + std::string(signature.size(), 'A')}) {
+         {bobs_message + signature, message, message + signature.substr(4),
+          message + signature + "AAAA", message + std::string(signature.size(), 'A')}) {
       EXPECT_EQ(fault_of(forged, keys), Fault::bad_signature) << forged;
     }
   }

@@ -213,10 +213,11 @@ class ListCheck {
       const auto spell = [](uint64_t used, uint64_t before) {
         return std::to_string(used) + '/' + std::to_string(before);
       };
-      const std::string counted = spell(usage.used, usage.used_before.value_or(0));
+      std::string counted = spell(usage.used, usage.used_before.value_or(0));
       const std::string due = spell(limit.model.used(), limit.model.used_before());
       if (counted != due)
-        return counted + " for " + due + " of " + std::to_string(limit.quota->spec.count);
+        return counted.append(" for ").append(due).append(" of ") +
+               std::to_string(limit.quota->spec.count);
     }
     return "";
   }

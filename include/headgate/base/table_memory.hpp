@@ -23,7 +23,7 @@ class TableMemory {
  public:
   explicit TableMemory(size_t size, Paging paging = Paging::at_start)
       : data_(static_cast<T*>(map_table(size * sizeof(T), paging))), size_(size) {}
-  ~TableMemory() { unmap_table(data_, size_ * sizeof(T)); }
+  ~TableMemory() { unmap_table(static_cast<void*>(data_), size_ * sizeof(T)); }
   TableMemory(const TableMemory&) = delete;
   TableMemory& operator=(const TableMemory&) = delete;
 

@@ -192,7 +192,7 @@ class Bench {
       send(Side::inside, [&](uint32_t i) { return traffic.response(flow(i), round); });
       started += burst;
     };
-    while (started < uint64_t{rounds_before} * flows) exchange();
+    for (uint64_t left = uint64_t{rounds_before} * flows / burst; left > 0; --left) exchange();
     while (state.KeepRunningBatch(burst)) exchange();
     state.SetItemsProcessed(state.iterations());
   }
