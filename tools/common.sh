@@ -38,10 +38,10 @@ configure() {
   output=$(meson setup "${again[@]}" "$@" 2>&1) || fail "meson setup $1 failed:"$'\n'"$output"
 }
 
-# Unoptimised, because these builds are for checking and optimising them takes far longer.
+# For builds that check: assertions stay in.
 configure_with_clang() {
-  CC=clang-19 CXX=clang++-19 configure "$@" -Dbuildtype=custom -Doptimization=0 -Ddebug=false \
-    -Db_ndebug=false -Db_lundef=false
+  CC=clang-19 CXX=clang++-19 configure "$@" -Dbuildtype=custom -Ddebug=false -Db_ndebug=false \
+    -Db_lundef=false
 }
 
 # Compilers run faster when malloc asks for transparent huge pages.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <arpa/inet.h>
+
 #include <cstdint>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
@@ -20,7 +23,11 @@ constexpr uint8_t fin = 1, syn = 2, rst = 4, psh = 8, ack = 16, urg = 32;
 inline Bytes be16(uint32_t value) {
   return {static_cast<char>(value >> 8), static_cast<char>(value)};
 }
-inline Bytes be32(uint32_t value) { return be16(value >> 16) + be16(value); }
+inline Bytes be32(uint32_t value) {
+  Bytes bytes(4, '\0');
+  base::store_be32(bytes.data(), value);
+  return bytes;
+}
 
 inline uint16_t internet_checksum(const Bytes& bytes) {
   uint64_t total = 0;
@@ -45,14 +52,17 @@ struct Path {
   [[nodiscard]] bool v6() const { return client.find(':') != std::string::npos; }
 
   [[nodiscard]] Bytes addresses(net::Side from) const {
-    const auto wire = [&](const std::string& text) {
-      const base::Address address = base::parse_address(text).value();
-      const Bytes all = be32(address.high >> 32) + be32(address.high) + be32(address.low >> 32) +
-                        be32(address.low);
-      return v6() ? all : all.substr(12);
+    const bool is_v6 = v6();
+    const size_t size = is_v6 ? 16 : 4;
+    const size_t client_at = from == net::Side::outside ? 0 : size;
+    const auto put = [&](const char* text, char& place) {
+      if (inet_pton(is_v6 ? AF_INET6 : AF_INET, text, &place) != 1)
+        throw std::invalid_argument(text);
     };
-    const Bytes server = wire(v6() ? "2001:db8:ffff::1" : "203.0.113.1");
-    return from == net::Side::outside ? wire(client) + server : server + wire(client);
+    Bytes both(2 * size, '\0');
+    put(client.c_str(), both[client_at]);
+    put(is_v6 ? "2001:db8:ffff::1" : "203.0.113.1", both[size - client_at]);
+    return both;
   }
 
   [[nodiscard]] Bytes ports(net::Side from) const {
