@@ -213,7 +213,7 @@ class Engine::Pipeline {
     if (item.path != Path::track && !is_tracked_after_all(item, From)) [[unlikely]] {
       return pass_untracked(item, From);
     }
-    const Opening::Flow flow{env.table.find(item.id, item.guess), item.id, item.use};
+    Opening::Flow flow{env.table.find(item.id, item.guess), item.id, item.use};
     if (From == Side::inside || item.request == no_request) {
       return tracker.on_packet<From>(flow, std::move(packet), nullptr);
     }

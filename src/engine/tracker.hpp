@@ -12,7 +12,7 @@ class Tracker {
 
   /// A TCP segment or UDP datagram. `ahead` is for a segment from outside that begins with a head.
   template <Side From>
-  Disposed on_packet(Opening::Flow flow, OwnedPacket&& packet, Lookahead* ahead) {
+  Disposed on_packet(Opening::Flow& flow, OwnedPacket&& packet, Lookahead* ahead) {
     const Disposed disposed = dispatch<From>(flow, std::move(packet), ahead);
     if (flow.entry != nullptr && flow.entry->attached != 0) settle(*flow.entry);
     return disposed;

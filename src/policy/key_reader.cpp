@@ -101,8 +101,8 @@ KeyReader::KeyReader(RuleIndex& index, const config::Rule& rule)
 
 KeyReader KeyReader::of_address(RuleIndex& index) { return {index, config::Rule{}}; }
 
-[[gnu::noinline]] RequestKey KeyReader::read_compound(const Subject& subject, RequestKey key,
-                                                      RequestKey::Variant& choices) const {
+[[gnu::noinline]] void KeyReader::read_compound(const Subject& subject, RequestKey& key,
+                                                RequestKey::Variant& choices) const {
   bool is_missing = false;
   uint64_t pending_token = 0;
   for (const ValueReader& part : parts_) {
@@ -115,9 +115,8 @@ KeyReader KeyReader::of_address(RuleIndex& index) { return {index, config::Rule{
     is_missing |= value.text.empty() && value.pending_token == 0;
     key.hash = hasher_->text(value.text, key.hash);
   }
-  if (is_missing || pending_token != 0) return lacking(key.variant, is_missing ? 0 : pending_token);
+  if (is_missing || pending_token != 0) return mark_lacking(key, is_missing ? 0 : pending_token);
   if (by_plan_) key.plan_id = hash_plan_key(subject, key.variant);
-  return key;
 }
 
 std::span<const RequestKey> KeyReader::read_variants(const Subject& subject,
@@ -127,7 +126,8 @@ std::span<const RequestKey> KeyReader::read_variants(const Subject& subject,
   for (RequestKey::Variant variant = 0; variant <= choices; ++variant) {
     if ((variant & ~choices) != 0) continue;
     RequestKey::Variant again = 0;
-    const RequestKey key = read_variant(subject, variant, again);
+    RequestKey key{.variant = variant};
+    read_variant(subject, key, again);
     const auto is_same = [&](const RequestKey& other) {
       return other.status == key.status && other.hash == key.hash;
     };

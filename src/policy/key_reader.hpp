@@ -53,7 +53,8 @@ class KeyReader {
   template <class Visit>
   void read(const Subject& subject, Visit visit) const {
     RequestKey::Variant choices = 0;
-    const RequestKey key = read_variant(subject, 0, choices);
+    RequestKey key;
+    read_variant(subject, key, choices);
     if (choices == 0) [[likely]] {
       visit(key);
     } else {
@@ -90,28 +91,25 @@ class KeyReader {
  private:
   using Kind = config::KeyPart::Kind;
 
-  static RequestKey lacking(RequestKey::Variant variant, uint64_t pending_token) {
-    return {
-        .hash = pending_token,
-        .variant = variant,
-        .status = pending_token != 0 ? RequestKey::Status::pending : RequestKey::Status::missing};
+  static void mark_lacking(RequestKey& key, uint64_t pending_token) {
+    key.hash = pending_token;
+    key.status = pending_token != 0 ? RequestKey::Status::pending : RequestKey::Status::missing;
   }
 
-  RequestKey read_variant(const Subject& subject, RequestKey::Variant variant,
-                          RequestKey::Variant& choices) const {
-    RequestKey key{.variant = variant, .verified = is_verified_};
+  /// Completes a key that has only its variant. A copy of the whole would wait for the hash.
+  void read_variant(const Subject& subject, RequestKey& key, RequestKey::Variant& choices) const {
+    key.verified = is_verified_;
     if (parts_.size() != 1) return read_compound(subject, key, choices);
     const ValueReader& part = parts_[0];
     if (part.kind() == Kind::ip) {
       key.hash = hash(subject.client);
-      if (by_plan_) key.plan_id = hash_plan_key(subject, variant);
-      return key;
+      if (by_plan_) key.plan_id = hash_plan_key(subject, key.variant);
+      return;
     }
-    const ValueReader::Value value = part.read(subject, variant, choices);
+    const ValueReader::Value value = part.read(subject, key.variant, choices);
     if (value.text.empty()) [[unlikely]]
-      return lacking(variant, value.pending_token);
+      return mark_lacking(key, value.pending_token);
     key.hash = key.plan_id = hasher_->text(value.text);
-    return key;
   }
 
   template <class Visit>
@@ -124,8 +122,7 @@ class KeyReader {
   [[nodiscard]] uint64_t hash_network(base::Address network, uint64_t state) const {
     return hasher_->words(network.high, network.low, state);
   }
-  RequestKey read_compound(const Subject& subject, RequestKey key,
-                           RequestKey::Variant& choices) const;
+  void read_compound(const Subject& subject, RequestKey& key, RequestKey::Variant& choices) const;
   std::span<const RequestKey> read_variants(const Subject& subject, RequestKey::Variant choices,
                                             std::array<RequestKey, max_keys>& keys) const;
   [[nodiscard]] uint64_t hash_plan_key(const Subject& subject, RequestKey::Variant variant) const;
