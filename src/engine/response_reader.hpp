@@ -24,7 +24,7 @@ class ResponseReader {
     if (c.has(flow::pick_up)) [[unlikely]]
       pick_up_.on_judged_request(c);
     if (decision.has_ticket || head.wants_upgrade || head.is_connect ||
-        env_.config->response.on_allowed) {
+        decision.reply.quota != policy::Reply::no_quota) {
       add_pending(c, head, decision);
     }
     if (head.is_head && c.awaited < Connection::max_head_depth) c.awaited_head |= 1 << c.awaited;

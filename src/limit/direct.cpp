@@ -33,7 +33,9 @@ bool admit_quietly(KeyTable& table, const Quota& quota, Share& share, int64_t co
     return admit_quietly(table_, quota, table_.shares[share], cost, now_ns, [&](int64_t margin) {
       const Rate& rate = quota.rate;
       const Wide drained = Wide{now_ns} * rate.count;
-      const Wide full_at = std::max(state, drained) + Wide{int64_t{cost}} * rate.period_ns;
+      // Not std::max(): through its references, GCC reloads a whole from halves just stored.
+      const Wide full_at =
+          (state > drained ? state : drained) + Wide{int64_t{cost}} * rate.period_ns;
       if (full_at - drained + Wide{margin} * rate.period_ns > rate.depth) return false;
       state = full_at;
       return true;

@@ -74,7 +74,7 @@ void Evaluator::use(const Rulebook& book, Scratch& scratch) {
       subject.scratch->note_token(tokens.front());
       tokens = tokens.subspan(1);
     }
-    prepared->client = subject.client;
+    prepared->client = {subject.client.high, subject.client.low};  // As they were just stored.
     prepared->behind_proxy = subject.behind_proxy;
     const HitFinder::Found found = access_.is_exempt(subject.client, now)
                                        ? HitFinder::Found{}

@@ -240,7 +240,8 @@ template <class Admit>
                                                        uint32_t cost, int64_t now_ns) {
   return admit_if_cool(quota, hash, now_ns, [&](State& state, uint32_t on_cores) {
     const Wide drained = Wide{now_ns} * quota.rate.count;
-    const Wide full_at = std::max(state, drained) + Wide{int64_t{cost}} * quota.rate.period_ns;
+    const Wide full_at =
+        (state > drained ? state : drained) + Wide{int64_t{cost}} * quota.rate.period_ns;
     if (on_cores != 0 || full_at - drained > quota.rate.depth) return false;
     state = full_at;
     return true;
