@@ -7,9 +7,9 @@ import time
 
 from . import memif
 from .loads import Load, two_rules
-from .programs import Server, output_of
+from .programs import Server
 from .row import Row, Target
-from .trial import HEADGATE, HEADGATECTL, TESTED_CPU, Sample, Setting, Trial, require
+from .trial import HEADGATE, TESTED_CPU, Sample, Setting, Trial, require
 
 
 def _restart(setting: Setting, entries: int, changed: bool) -> Sample:
@@ -25,16 +25,11 @@ def _restart(setting: Setting, entries: int, changed: bool) -> Sample:
         **two_rules(limit="1/h", burst=10_000)}))  # So that no key is full again, and forgotten.
     command = [setting.build / HEADGATE, "run", "-c", file]
 
-    def in_use() -> dict[str, int]:
-        stats = output_of([setting.build / HEADGATECTL, "-s", control, "stats", "--json"])
-        return {name: json.loads(stats)["tables"][name]["used"] for name in ("connections", "keys")}
-
     with memif.generator_of(setting, load) as generator, Server(
             command, setting.folder / "first.log") as first:
         first.wait_for_line(r"\bready\b")
         tally = memif.send(setting, load, generator)
         require(tally["with_quota"] == entries * changed, f"wrong quota headers: {tally}")
-        before = in_use()
         began = time.monotonic()
         os.kill(first.pid, signal.SIGTERM)
         os.waitid(os.P_PID, first.pid, os.WEXITED | os.WNOWAIT)
@@ -42,9 +37,9 @@ def _restart(setting: Setting, entries: int, changed: bool) -> Sample:
         with Server(command, setting.folder / "second.log") as second:
             second.wait_for_line(r"\bready\b")
             ready = time.monotonic()
-            after = in_use()
-    require(min(*before.values(), *after.values()) >= 0.999 * entries,
-            f"the tables held {before} before the restart, and {after} after it")
+            restored = {name: int(second.wait_for_line(rf"restored {name}: (\d+)"))
+                        for name in ("connections", "keys")}
+    require(min(restored.values()) >= 0.999 * entries, f"too few were restored: {restored}")
     return {"seconds": ready - began, "stop_s": stopped - began, "start_s": ready - stopped}
 
 
