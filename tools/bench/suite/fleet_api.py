@@ -40,8 +40,9 @@ def _token(customer: str) -> str:
     def encoded(data: bytes) -> str:
         return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 
-    claims = {"scope": "x" * 496, "exp": 4_000_000_000, "tenant": customer}
-    signed = ".".join(encoded(json.dumps(part).encode()) for part in ({"alg": "HS256"}, claims))
+    claims = {"scope": "x" * 502, "exp": 4_000_000_000, "tenant": customer}
+    signed = ".".join(encoded(json.dumps(part, separators=(",", ":")).encode())
+                      for part in ({"alg": "HS256"}, claims))
     token = f"{signed}.{encoded(hmac.digest(_SECRET.encode(), signed.encode(), 'sha256'))}"
     require(len(token) == TOKEN_BYTES, f"a token has {len(token)} bytes")
     return f"Authorization: Bearer {token}"
