@@ -33,6 +33,11 @@ PlanCache::Reading PlanCache::read_unsettled(Entry& entry, base::Instant now) {
       .is_guess = !entry.answered};
 }
 
+bool PlanCache::is_pending(uint64_t key_id, base::Instant now) {
+  const Reading reading = read(key_id, now);
+  return reading.is_first || reading.is_stale || find(key_id) == nullptr;
+}
+
 bool PlanCache::spend_miss(uint64_t client, base::Instant now) {
   const base::Instant spent = std::max(budget_whole_at_, now) + miss_cost;
   if (spent > now + budget_span) return false;
@@ -101,7 +106,11 @@ bool PlanCache::take_answers(base::Instant now) {
   bool any = false;
   for (Answer answer; answers_.pop(answer); any = true) {
     Entry* entry = find(answer.key_id);
-    if (entry == nullptr) continue;
+    if (entry == nullptr) {  // Another key took its place meanwhile, and a request may wait for it.
+      entry = &make_room(answer.key_id, now);
+      entry->known = entry->outdated = true;
+      entry->set_time(now);
+    }
     if (answer.failed) {
       if (entry->asking) give_up(*entry, now);
       continue;

@@ -44,6 +44,8 @@ class PlanCache {
   /// False if there is no budget or room for the question, and the key stays as it was read.
   /// `client` is a hash of who asks.
   bool ask(uint64_t key_id, std::string_view api_key, uint64_t client, base::Instant now);
+  /// Whether the answer for a key that was asked for is still to come.
+  bool is_pending(uint64_t key_id, base::Instant now);
   /// True if any came.
   bool take_answers(base::Instant now);
 

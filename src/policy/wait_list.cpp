@@ -46,8 +46,7 @@ std::optional<WaitId> WaitList::for_verdicts(std::span<const limit::Question> qu
 
 bool WaitList::is_answered(const Slot& slot, base::Instant now) {
   if (slot.is_for_token) return tokens_ == nullptr || !tokens_->is_pending(slot.key_id);
-  const PlanCache::Reading reading = plans_.read(slot.key_id, now);
-  return !(reading.is_first || reading.is_stale);
+  return !plans_.is_pending(slot.key_id, now);
 }
 
 void WaitList::poll(base::Now now) {

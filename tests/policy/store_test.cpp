@@ -169,6 +169,27 @@ TEST_F(Plans, MissesAreCachedAndBudgetedAndEvictNoCustomer) {
   EXPECT_EQ(decide({.fields = "X-Key: new", .peer = "192.0.2.2"}).verdict, Verdict::wait);
 }
 
+TEST_F(Plans, CustomersWhoAreLookedUpTogetherInAFullCacheEachGetTheirPlan) {
+  load_with_store();
+  for (int batch = 0; batch < 400; ++batch) {
+    std::vector<std::pair<Ask, WaitId>> held;
+    stored.clear();
+    for (uint32_t cookie = 0; cookie < 50; ++cookie) {
+      const std::string key = std::to_string(batch) + "/" + std::to_string(cookie);
+      stored[key] = "paid";
+      Scanned scanned(with_key(key));
+      scanned.request.cookie = cookie;
+      held.emplace_back(with_key(key), decider().decide(scanned.request, now).wait);
+    }
+    ASSERT_EQ(serve(), 50);
+    for (int woken = 0; woken < 50; ++woken) {
+      const auto& [ask, wait] = held.at(decider().next_woken(now).value_or(50));
+      ASSERT_EQ(decider().resume(Scanned(ask).request, wait, now).verdict, Verdict::allow) << batch;
+    }
+    pass(10ms);
+  }
+}
+
 TEST_F(Plans, KeyWhoseLookUpFailedEarnsNoBan) {
   load(file("default: free", ", ban: {after: 1, within: 1h, for: 1h}") + "redis: {}");
   const Decision waiting = decide(with_key("gold"));
