@@ -94,8 +94,9 @@ TokenCache::Unverified& TokenCache::entry_for(uint64_t id) {
 }
 
 bool TokenCache::is_pending(uint64_t id) const {
-  const Unverified* entry = find_entry(id);
-  return entry != nullptr && entry->is_asked && now_ < entry->due;
+  if (const Unverified* entry = find_entry(id)) return entry->is_asked && now_ < entry->due;
+  // Another token took its entry, and its answer may be among those to come.
+  return free_checks_.size() < TokenQueue::capacity && verified_.find(id) == nullptr;
 }
 
 [[gnu::noinline]] TokenCache::Lookup TokenCache::find_unverified(std::string_view token,

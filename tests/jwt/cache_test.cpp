@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -156,6 +157,21 @@ TEST_F(Cache, AFloodLeavesRoomForOthersAndEvictsNoGoodToken) {
   EXPECT_EQ(settled(token_of("cy"), 2), "cy");
   pass(20s);
   EXPECT_EQ(flood(2, 8000, 200), 200);
+}
+
+TEST_F(Cache, EveryTokenOfAFullQueueIsPendingUntilItsAnswer) {
+  for (uint32_t first = 0; first < 20'000; first += 4000) {
+    std::vector<uint64_t> ids;
+    for (uint32_t n = first; n < first + 4000; ++n) {
+      const std::string token = token_of(std::to_string(n));
+      ASSERT_EQ(look_up(token, n), "pending");
+      ids.push_back(cache->id_of(token));
+    }
+    const auto is_pending = [&](uint64_t id) { return cache->is_pending(id); };
+    EXPECT_EQ(std::ranges::count_if(ids, is_pending), 4000);
+    wait_until([&] { return counts.verified.get() == first + 4000; });
+    EXPECT_EQ(std::ranges::count_if(ids, is_pending), 0);
+  }
 }
 
 TEST(VerifiedTokens, AFullCacheForgetsTheOldestAndNeverMixesClaims) {

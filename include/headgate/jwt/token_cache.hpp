@@ -57,6 +57,7 @@ class TokenCache {
       return find_unverified(text(), id, client);
     return {is_timely(*known) ? known : nullptr};
   }
+  /// For a token that find() has called pending.
   [[nodiscard]] bool is_pending(uint64_t id) const;
 
  private:
