@@ -33,8 +33,8 @@ class Schedule {
   }
 
   [[nodiscard]] double quantile_us(double share) const {
-    size_t step = 0;
     const uint64_t timed = ended_ - std::min(ended_, untimed_);
+    size_t step = timed == 0 ? steps : 0;  // A stall that outlasts the run is the longest wait.
     for (double left = share * static_cast<double>(timed); left > 0 && step < steps; ++step) {
       left -= counts_[step];
     }

@@ -37,7 +37,9 @@ class Comparison:
     credible_up_to: float = math.inf  # Beyond this, their figure shows only the machine's noise.
 
     def between(self, ours: float, theirs: float) -> float:
-        return {"ratio": ours / theirs, "cost": theirs / ours, "excess": ours - theirs}[self.kind]
+        if self.kind == "excess":
+            return ours - theirs
+        return ours / theirs if self.kind == "ratio" else theirs / ours
 
 
 @dataclass(frozen=True)
