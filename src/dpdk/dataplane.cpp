@@ -118,6 +118,7 @@ Dataplane::Dataplane(const config::Config& config, policy::Policy& policy, XdpHo
   const auto workers = static_cast<unsigned>(cpus.size());
   parts_ = std::make_unique<Parts>(workers);
   parts_->crew.crowded = fill_every_cpu(cpus);
+  parts_->crew.has_bypass = config.ports->outside.kind == config::Port::Kind::af_xdp;
   const MemoryPlan memory = plan_memory(config, workers);
   const CapturedOutput captured(asks_for_dpdk_logs(config.dpdk));
   start_eal(config, memory);
@@ -239,6 +240,7 @@ PortReport Dataplane::port(net::Side side) const {
     const PortCounters& counters = each.worker->io().counters(side);
     report.rx_packets += counters.rx_packets.get();
     report.rx_bytes += counters.rx_bytes.get();
+    report.rx_missed += counters.rx_discarded.get();
     report.rx_oversized += counters.rx_oversized.get();
     report.tx_packets += counters.tx_packets.get();
     report.tx_bytes += counters.tx_bytes.get();

@@ -13,8 +13,10 @@
 namespace headgate::dpdk {
 namespace {
 
-// At a stop, enough to empty a full queue, yet an end on a port that keeps receiving.
-constexpr unsigned max_final_turns = 256;
+// Enough to empty a full queue, yet an end on a port that keeps receiving.
+constexpr unsigned max_draining_turns = 256;
+/// A little less than the stall after which the bypass takes over.
+constexpr auto stale_after = std::chrono::milliseconds(1500);
 
 }  // namespace
 
@@ -44,6 +46,7 @@ void Worker::poll() {
   base::Now now = read_time();
   base::Instant last_frame = now.mono - std::chrono::hours(1);
   bool is_prepared = false;
+  last_turn_ = now.mono;
   while (!crew_.stopping.load(std::memory_order_relaxed)) {
     heartbeat_ns_.set(now.mono.time_since_epoch().count());
     if (crew_.paused.load(std::memory_order_acquire)) [[unlikely]] {
@@ -57,6 +60,7 @@ void Worker::poll() {
       crew_.saves ? engine_.prepare_to_save() : engine_.end_splicing(now);
     }
     bool worked = read_ports(now);
+    last_turn_ = now.mono;
     if (crew_.handoff.workers() > 1) worked |= read_handoffs(now);
 
     const base::Instant began = now.mono;
@@ -73,7 +77,7 @@ void Worker::poll() {
 
 /// In stages, so that no frame is left in a ring that its reader has already given up.
 void Worker::finish() {
-  for (unsigned turn = 0; turn < max_final_turns && read_ports(read_time()); ++turn) {
+  for (unsigned turn = 0; turn < max_draining_turns && read_ports(read_time()); ++turn) {
     read_handoffs(read_time());
   }
   crew_.stage.arrive_and_wait();
@@ -101,10 +105,23 @@ bool Worker::read_ports(base::Now now) {
     size_t count = io_.receive(source.side, source.queue, frames);
     if (count == 0) continue;
     any = true;
+    if (crew_.has_bypass && read_time().mono - last_turn_ > stale_after) [[unlikely]] {
+      discard_backlog(source, count);
+      continue;
+    }
     if (crew_.steering) count = hand_off_others(source.side, {frames.data(), count});
     if (count > 0) engine_.process(source.side, {frames.data(), count}, now);
   }
   return any;
+}
+
+/// Copies of frames that waited through a stall may have taken the bypass and been answered. A
+/// refusal of one would land in that answer. The first `count` have been received already.
+void Worker::discard_backlog(const Source& source, size_t count) {
+  for (unsigned turn = 1; count > 0; ++turn) {
+    io_.discard(source.side, {received_.data(), count});
+    count = turn < max_draining_turns ? io_.receive(source.side, source.queue, received_) : 0;
+  }
 }
 
 /// Moves this worker's own frames to the front, and returns how many they are.

@@ -24,7 +24,8 @@ struct Crew {
   Handoff handoff;
   std::optional<Steering> steering;  ///< None for a single worker.
   bool crowded = false;              ///< No CPU is left for anything else.
-  std::atomic<bool> saves{false};    ///< The connections, at the stop. Set before `stops_soon`.
+  bool has_bypass = false;
+  std::atomic<bool> saves{false};  ///< The connections, at the stop. Set before `stops_soon`.
   std::atomic<bool> stops_soon{false};
   std::atomic<bool> paused{false};  ///< A port is being restarted, and must not be touched.
   std::atomic<bool> stopping{false};
@@ -76,6 +77,7 @@ class alignas(64) Worker {
   void finish();
   void stop_engine();
   bool read_ports(base::Now now);
+  void discard_backlog(const Source& source, size_t count);
   bool read_handoffs(base::Now now);
   size_t hand_off_others(net::Side from, std::span<net::Frame> frames);
 
@@ -86,6 +88,7 @@ class alignas(64) Worker {
   CycleClock clock_;
   WorkerIo io_;
   engine::Engine engine_;
+  base::Instant last_turn_;  ///< When the turn before this one began.
   Burst received_{};
   std::array<Pile, 2> to_process_{};  ///< By side, as is the next.
   std::array<Pile, 2> to_transmit_{};

@@ -16,6 +16,7 @@ struct PortCounters {
   base::Counter rx_packets;
   base::Counter rx_bytes;
   base::Counter rx_oversized;
+  base::Counter rx_discarded;
   base::Counter tx_packets;
   base::Counter tx_bytes;
   base::Counter tx_dropped;
@@ -42,6 +43,11 @@ class WorkerIo final : public engine::Io {
 
   /// Fills the front of `frames`, which is at most `max_burst` long, and returns how many.
   size_t receive(net::Side from, const Queue& queue, std::span<net::Frame> frames);
+  /// Frames that were received, and count as missed.
+  void discard(net::Side from, std::span<const net::Frame> frames) {
+    counters_[static_cast<size_t>(from)].rx_discarded.add(frames.size());
+    release(frames);
+  }
 
   void transmit(net::Side to, std::span<const net::Frame> frames) override;
   void release(std::span<const net::Frame> frames) override;

@@ -108,6 +108,17 @@ def test_a_frozen_process_gives_way_to_the_bypass_and_may_go_on(lab):
     wait_until(lambda: lab.client.request().status == 429, "the limit")
 
 
+def test_a_request_that_waited_through_a_freeze_and_took_the_bypass_is_not_refused(lab):
+    appliance = lab.start(ONE_AN_HOUR)
+    with lab.client.converse() as client:
+        assert client.get().status == 200
+        appliance.process.signal(signal.SIGSTOP)
+        assert client.get().status == 200  # Its first copies are still in Headgate's queue.
+        appliance.process.signal(signal.SIGCONT)
+        appliance.wait_for_stats(lambda stats: stats["ports"]["outside"]["rx_missed"] > 0, "drops")
+        assert appliance.stats()["requests"]["seen"] == 1
+
+
 def test_a_stalled_worker_ends_the_process(lab):
     appliance = lab.start(ONE_AN_HOUR)
     tasks = pathlib.Path(f"/proc/{appliance.process.pid}/task").iterdir()
