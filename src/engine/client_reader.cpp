@@ -314,7 +314,8 @@ size_t ClientReader::stop_reading(Connection& c, std::string_view rest) {
 
 [[gnu::cold]] size_t ClientReader::reject(Connection& c, const Packet& packet,
                                           std::string_view rest, Event why) {
-  if (c.place() != StreamPlace::guessed) {
+  // Even a guess that the server seemed to answer may be text in an upload.
+  if (c.place() == StreamPlace::known) {
     env_.count(why);
     using Kind = policy::Reply::Kind;
     const auto seconds = std::chrono::duration_cast<std::chrono::seconds>(env_.now.since_epoch());
@@ -348,7 +349,7 @@ void ClientReader::jump_to(Connection& c, uint32_t seq) {
 void ClientReader::give_up_head(Connection& c, Event why) {
   env_.count(why);
   // What looked like a head on a connection that was picked up may be part of an upload.
-  if (c.place() != StreamPlace::guessed && env_.refuse(c, RefusalState::aborting))
+  if (c.place() == StreamPlace::known && env_.refuse(c, RefusalState::aborting))
     return bytes_.finish(c);
   env_.count_unread(c, Uninspected::midstream);
   abandon_guess(c);

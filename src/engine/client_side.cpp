@@ -293,8 +293,10 @@ void ClientSide::give_up_held(Connection& c) {
     if (env_.watching) {
       if (waits) responses_.lose(c);
       step_over_gap(c);
-    } else if (waits && after(first->ack, splicer_.sent_to_client(c))) {
-      return responses_.lose(c);  // The client gets them by another way.
+    } else if (waits &&
+               (after(first->ack, splicer_.sent_to_client(c)) || c.place() != StreamPlace::known)) {
+      // The client gets them by another way, or they are awaited for text in an upload.
+      return responses_.lose(c);
     } else {
       held_.drop_all(c, Side::outside, Drop::out_of_order);
     }

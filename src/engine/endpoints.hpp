@@ -29,6 +29,14 @@ class Endpoints {
     return records_[c].client_timestamp;
   }
 
+  /// As in a segment's header, and so scaled.
+  void note_server_window(const Connection& c, uint16_t window) {
+    if (Record* record = records_.find(c)) record->server_window = window;
+  }
+  [[nodiscard]] uint16_t server_window(const Connection& c) const {
+    return records_[c].server_window;
+  }
+
   /// The client that a trusted proxy named in its PROXY header.
   void set_proxied(const Connection& c, base::Address client) { records_[c].proxied = client; }
   [[nodiscard]] const base::Address* proxied(const Connection& c) const {
@@ -58,6 +66,7 @@ class Endpoints {
     std::optional<uint32_t> client_timestamp;
     std::optional<base::Address> proxied;
     flow::Index envelope = flow::no_index;
+    uint16_t server_window = 0;
   };
   static_assert(sizeof(Record) == 112, "part of the snapshot");
 

@@ -82,6 +82,7 @@ void Splicer::offer_offset(Connection& c, const Packet& syn_ack) {
   // It varies, so that a repeated handshake cannot give a lost connection its old offset back.
   c.offset = least_offset + (env_.now_ms << 4 & 0xff'ffff);
   endpoints_.remember(c, syn_ack, Side::inside);
+  endpoints_.note_server_window(c, syn_ack.window() >> c.server_scale);
 }
 
 bool Splicer::may_change(const Connection& c) const {
@@ -98,13 +99,13 @@ void Splicer::skip(Connection& c, uint32_t size) {
   c.client_read += size;
 }
 
-/// A segment in the server's name, with nothing in it yet.
+/// A segment in the server's name, with nothing in it yet. A wider window than the server's own
+/// would let the client run ahead, to where the server ignores even its acknowledgments.
 net::Segment Splicer::from_server(const Connection& c) const {
-  net::Segment segment{
-      .seq = sent_to_client(c),
-      .ack = c.client_acked,
-      .flags = tcp::ack,
-      .window = static_cast<uint16_t>(0xffff >> std::min<int>(c.server_scale, 10))};
+  net::Segment segment{.seq = sent_to_client(c),
+                       .ack = c.client_acked,
+                       .flags = tcp::ack,
+                       .window = endpoints_.server_window(c)};
   if (const auto stamp = endpoints_.client_timestamp(c)) {
     segment.timestamps = {c.server_timestamp, *stamp};
   }
@@ -242,6 +243,7 @@ void Splicer::acknowledge_cuts(Connection& c) {
 
 [[gnu::noinline, gnu::flatten]] Disposed Splicer::translate_to_client(Connection& c,
                                                                       OwnedPacket&& packet) {
+  endpoints_.note_server_window(c, packet.window());
   if (!c.has(flow::edits)) {
     net::patch_seq(packet, packet.seq + c.offset);
     return env_.outbox.send(Side::outside, std::move(packet));

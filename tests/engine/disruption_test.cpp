@@ -95,7 +95,7 @@ struct Peer : Sender {
 struct Totals {
   uint64_t crashes = 0, restarts = 0, bypasses = 0, reloads = 0, forgeries = 0;
   uint64_t responses = 0, finished = 0, changed_and_reset = 0, most_uncounted = 0;
-  uint64_t hid_behind_upload = 0, most_behind_upload = 0;
+  uint64_t hid_behind_upload = 0, most_behind_upload = 0, answered_twice = 0;
 };
 
 class Run {
@@ -304,6 +304,10 @@ class Run {
       const std::optional<Segment> segment = read_frame(path_, from, frame);
       ASSERT_TRUE(segment) << "a frame is damaged";
       if (traces_) trace(from, *segment);
+      if (from == Side::inside && is_second_answer(*segment)) {
+        ++totals_.answered_twice;
+        client_.got_fin = true;
+      }
       if (from == Side::inside && client_.state == Peer::State::opening) {
         is_offset_ = segment->seq != server_.first - 1;
       }
@@ -312,6 +316,15 @@ class Run {
         links_[static_cast<size_t>(back)].before.put(tcp_frame(path_, back, *answer));
       }
     }
+  }
+
+  /// With two paths at once, one copy of a request can be served by the other path while the engine
+  /// refuses another. Nothing tells the engine so, and docs/guarantees.md leaves the case out.
+  [[nodiscard]] bool is_second_answer(const Segment& in) const {
+    const uint32_t at = in.seq - server_.first;
+    return leaks_until_ != 0 && !is_offset_ && !client_.got_fin && (in.flags & fin) != 0 &&
+           in.data.starts_with("HTTP/1.1 429") && at < client_.received.size() &&
+           !agree(std::string_view(client_.received).substr(at), in.data);
   }
 
   void trace(Side from, const Segment& in) const {
@@ -357,8 +370,9 @@ class Run {
       if (head_end == rest.npos) return std::nullopt;
       // One that closes may be meant for another request, if the engine has missed some.
       const bool closes = rest.substr(0, head_end).ends_with("Connection: close");
+      const bool missed_some = went_round_ || reload_at_ >= 0;
       EXPECT_TRUE(exchange.refusable ||
-                  (closes && went_round_ && (depth_ > 1 || follows_refusable())));
+                  (closes && missed_some && (depth_ > 1 || follows_refusable())));
       if (exchange.is_head && !closes) return head_end + 4;
       EXPECT_TRUE(agree(rest.substr(head_end + 4), R"({"error":"rate_limit_exceeded","message")"));
       const size_t end = rest.find('}');
@@ -464,11 +478,20 @@ unsigned from_environment(const char* name, unsigned otherwise) {
   return value != nullptr ? std::stoul(value) : otherwise;
 }
 
-TEST(Disruption, RefusalDoesNotWaitForEverOnMisjudgedResponses) {
+TEST(Disruption, RareCasesHold) {
+  const std::pair<unsigned, const char*> cases[] = {
+      {13457, "a refusal waits for misjudged responses"},
+      {23277, "the engine acknowledges for a server with a small window"},
+      {23423, "a refusal waits for misjudged responses"},
+      {45661, "the engine acknowledges for a server with a small window"},
+      {51571, "a request waits for responses to text in an upload"},
+      {53267, "text in an upload seems to be answered, and then is malformed"}};
   Site site;
   Totals totals;
-  for (const unsigned seed : {13457, 23423})
+  for (const auto& [seed, what] : cases) {
+    SCOPED_TRACE(what);
     std::make_unique<test::Run>(site, seed, totals)->play();
+  }
 }
 
 TEST(Disruption, BringsNoWrongByteNoWrongChargeAndAtMostTwoUncountedRequests) {
@@ -483,10 +506,11 @@ TEST(Disruption, BringsNoWrongByteNoWrongChargeAndAtMostTwoUncountedRequests) {
   fmt::print(
       "{} crashes, {} restarts, {} bypasses, {} reloads, {} forgeries; {} responses, {} "
       "connections finished, {} changed ones reset after a crash; at most {} uncounted, apart from "
-      "{} connections with up to {} pipelined behind a presumed upload\n",
+      "{} connections with up to {} pipelined behind a presumed upload; {} answered by both "
+      "paths\n",
       totals.crashes, totals.restarts, totals.bypasses, totals.reloads, totals.forgeries,
       totals.responses, totals.finished, totals.changed_and_reset, totals.most_uncounted,
-      totals.hid_behind_upload, totals.most_behind_upload);
+      totals.hid_behind_upload, totals.most_behind_upload, totals.answered_twice);
   if (seeds < 100 || HasFailure()) return;
   EXPECT_GT(std::min({totals.crashes, totals.restarts, totals.bypasses, totals.reloads,
                       totals.forgeries, totals.changed_and_reset}),

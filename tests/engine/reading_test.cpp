@@ -274,11 +274,17 @@ TEST_F(Wire, OlderConnectionIsPickedUpAtItsNextRequest) {
   EXPECT_EQ(talk.exchange(), 429);
 }
 
-TEST_F(Wire, PickedUpConnectionIsStrictOnceAResponseConfirmsIt) {
+// The response that seemed to confirm the place may have been to an earlier request, and the
+// malformed bytes the rest of an upload.
+TEST_F(Wire, PickedUpConnectionGetsNo400ButOnlyTwoMalformedRequestsPass) {
   load(two_a_minute);
   Talk& talk = connect({.unseen = true});
   EXPECT_EQ(talk.exchange(), 200);
-  EXPECT_EQ(talk.exchange(post(1, "Transfer-Encoding: chunked\r\n")), 400);
+  for (int i = 0; i < 9 && !talk.client.got_reset; ++i) {
+    EXPECT_NE(talk.exchange(post(1, "Transfer-Encoding: chunked\r\n")), 400);
+  }
+  EXPECT_LE(talk.requests(), 3);
+  EXPECT_EQ(count(Event::uncounted_reset), 1);
 }
 
 TEST_F(Wire, ClientsDirectionAloneIsEnough) {
