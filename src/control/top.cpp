@@ -1,5 +1,7 @@
 #include "top.hpp"
 
+#include <nlohmann/json.hpp>
+
 namespace headgate::control {
 namespace {
 

@@ -8,6 +8,7 @@
 
 #include "affinity.hpp"
 #include "eal.hpp"
+#include "headgate/base/error.hpp"
 #include "headgate/dpdk/cpus.hpp"
 #include "headgate/policy/policy.hpp"
 #include "pool.hpp"
