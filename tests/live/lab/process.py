@@ -40,7 +40,13 @@ class Process:
             return next(int(line.split()[1]) for line in status if line.startswith("VmRSS:"))
 
     def signal(self, number):
+        """After SIGSTOP it returns only once every thread has stopped."""
+        def states():
+            return set(run("ps", "-Lo", "state=", self._child.pid, check=False).stdout.split())
+
         self._child.send_signal(number)
+        if number == signal.SIGSTOP:
+            wait_until(lambda: states() <= {"T", "Z"}, "the process to stop")
 
     def wait(self, timeout=20):
         """Returns the exit status, negative for a signal."""
