@@ -92,38 +92,39 @@ bool ClientReader::find_place(Connection& c, const Packet& packet, std::string_v
 
 size_t ClientReader::pass_unread(Connection& c, const Packet& packet, std::string_view rest) {
   env_.count_unread(c, Uninspected::midstream);
-  if (!pick_up_.screens(c)) return rest.size();
-  if (const size_t size = pick_up_.let_pass(c, rest)) return size;
-  return find_place(c, packet, rest) ? read_head(c, packet, rest, nullptr)
-                                     : stop_at_suspect(c, packet);
+  return pass_unjudged(c, packet, rest);
 }
 
-size_t ClientReader::stop_at_suspect(Connection& c, const Packet& packet) {
-  if (pick_up_.wait_for_server(c, packet, false)) {
-    held_.pause_for_server(c, packet);
-  } else {
-    env_.count(Event::uncounted_reset);
-    endpoints_.remember(c, packet, Side::outside);
-    c.refuse(RefusalState::aborting);
-  }
+size_t ClientReader::pass_unjudged(Connection& c, const Packet& packet, std::string_view bytes) {
+  if (!pick_up_.screens(c)) return bytes.size();
+  const size_t size = pick_up_.let_pass(c, bytes);
+  if (pick_up_.may_have_hidden_request(c, size)) fall_out_of_step(c);
+  return size != 0 ? size : stop_uncounted(c, packet);
+}
+
+void ClientReader::fall_out_of_step(Connection& c) {
+  c.fall_out_of_step();
+  responses_.lose_and_charge(c);
+}
+
+size_t ClientReader::stop_uncounted(Connection& c, const Packet& packet) {
+  env_.count(Event::uncounted_reset);
+  endpoints_.remember(c, packet, Side::outside);
+  c.refuse(RefusalState::aborting);
   return 0;
 }
 
 size_t ClientReader::read_head(Connection& c, const Packet& packet, std::string_view rest,
                                Lookahead* ahead) {
   Unfinished* head = bytes_.unfinished(c);
-  const bool is_guess = c.place() == StreamPlace::guessed && head == nullptr;
-  if (is_guess && !http::may_start_request(rest))
+  if (c.place() == StreamPlace::guessed && head == nullptr && !http::may_start_request(rest))
     return reject(c, packet, rest, Event::bad_request);
-  // Text in an upload draws no response, so a guess must have one before the next is judged.
-  if (held_.pause(c) == Pause::none &&
-      (responses_.is_full(c) || (is_guess && c.awaited > 0 && pick_up_.screens(c) &&
-                                 pick_up_.wait_for_server(c, packet, true)))) {
+  if (held_.pause(c) == Pause::none && responses_.is_full(c)) {
     held_.pause_for_server(c, packet);
     return 0;
   }
   if (head == nullptr) {
-    if (ahead == nullptr) return scan_head(c, packet, rest, rest);
+    if (ahead == nullptr || pick_up_.screens(c)) return scan_head(c, packet, rest, rest);
     return judge(c, packet, ahead->request, &ahead->prepared) ? ahead->request.head->size : 0;
   }
 
@@ -147,7 +148,7 @@ size_t ClientReader::scan_head(Connection& c, const Packet& packet, std::string_
   const http::Scan scan = http::scan_request(bytes, head);
   if (scan == http::Scan::incomplete && kept == 0) {
     // Old clients send an empty line after a body, and may then stay idle (RFC 9112 §2.2).
-    if (rest.find_first_not_of("\r\n") == rest.npos) return rest.size();
+    if (rest.find_first_not_of("\r\n") == rest.npos) return pass_unjudged(c, packet, rest);
     if (rest.size() >= max_head) return reject(c, packet, rest, Event::head_too_large);
     Unfinished begun{.start = c.client_read, .end = http::HeadEnd::of_request()};
     if (!begun.end.feed(rest)) return need_more(c, packet, rest, begun);
@@ -163,6 +164,7 @@ size_t ClientReader::scan_head(Connection& c, const Packet& packet, std::string_
   }
   if (head.size > max_head) return reject(c, packet, rest, Event::head_too_large);
 
+  if (pick_up_.is_unanswered(c)) fall_out_of_step(c);
   if (!env_.decider.port_use(packet.destination_port).http && !c.has(flow::held_frames)) {
     // A reload has taken the port away. The stream is still followed, in case another returns it.
     c.request_body = head.body;
@@ -173,6 +175,8 @@ size_t ClientReader::scan_head(Connection& c, const Packet& packet, std::string_
     bytes_.stop_counting(c);
     if (!judge(c, packet, request, nullptr)) return 0;
   }
+  if (pick_up_.screens(c) && !pick_up_.let_pass_judged(c, bytes.substr(0, head.size)))
+    return stop_uncounted(c, packet);
   bytes_.finish(c);
   return head.size - kept;
 }
@@ -226,9 +230,8 @@ size_t ClientReader::read_body(Connection& c, const Packet& packet, std::string_
     if (answered && c.is_refusing()) c.refuse(RefusalState::will_reset);
     return crossing;
   }
-  const size_t passing = pick_up_.screens(c) ? pick_up_.let_pass(c, rest.substr(0, *size)) : *size;
-  if (passing == 0) return stop_at_suspect(c, packet);
-  advance(c.request_body, rest.substr(0, passing));
+  const size_t passing = pass_unjudged(c, packet, rest.substr(0, *size));
+  if (passing != 0) advance(c.request_body, rest.substr(0, passing));
   return passing;
 }
 

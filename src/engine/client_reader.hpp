@@ -2,6 +2,7 @@
 
 #include "client_bytes.hpp"
 #include "held_frames.hpp"
+#include "pick_up.hpp"
 #include "refusals.hpp"
 #include "response_reader.hpp"
 
@@ -70,11 +71,13 @@ class ClientReader {
   size_t need_more(Connection& c, const Packet& packet, std::string_view rest,
                    const Unfinished& head);
   size_t pass_unread(Connection& c, const Packet& packet, std::string_view rest);
-  size_t stop_at_suspect(Connection& c, const Packet& packet);
+  size_t pass_unjudged(Connection& c, const Packet& packet, std::string_view bytes);
+  size_t stop_uncounted(Connection& c, const Packet& packet);
   size_t stop_reading(Connection& c, std::string_view rest);
   size_t reject(Connection& c, const Packet& packet, std::string_view rest, Event why);
 
   bool find_place(Connection& c, const Packet& packet, std::string_view rest);
+  void fall_out_of_step(Connection& c);
   void abandon_guess(Connection& c);
   bool swallow(Connection& c, const http::RequestHead& head, policy::Reply reply);
   [[nodiscard]] policy::Request request_from(const Connection& c, const Packet& packet,

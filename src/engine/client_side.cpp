@@ -125,7 +125,7 @@ void ClientSide::note_progress(Connection& c, const Packet& packet) {
              early != nullptr && !before(packet.ack, early->seq) && !env_.watching) {
     // The client has the responses' missing bytes, so they went another way.
     held_.drop_all(c, Side::inside, Drop::out_of_order);
-    responses_.lose(c);
+    responses_.lose_and_charge(c);
   }
 }
 
@@ -233,14 +233,14 @@ Disposed ClientSide::read(Connection& c, OwnedPacket&& packet, Lookahead* ahead,
 [[gnu::flatten]] Disposed ClientSide::continue_refusal(Connection& c, OwnedPacket&& packet) {
   if (after(packet.ack, c.server_sent) && c.server_seen() && c.offset == 0) [[unlikely]] {
     // The client has more than we saw, so responses have taken another way.
-    responses_.lose(c);
+    responses_.lose_and_charge(c);
     c.lose_responses();
     c.server_sent = packet.ack;
     c.server_spoke = true;
   }
   if (!refusals_.is_due(c, packet)) {
     if (pick_up_.awaits_in_vain(c)) {
-      responses_.lose(c);
+      responses_.lose_and_charge(c);
       c.server_spoke = true;  // The silence that a reply then waits for starts now.
     }
     // The refused request may have gone that way too, which only the server can tell.
@@ -296,7 +296,7 @@ void ClientSide::give_up_held(Connection& c) {
     } else if (waits &&
                (after(first->ack, splicer_.sent_to_client(c)) || c.place() != StreamPlace::known)) {
       // The client gets them by another way, or they are awaited for text in an upload.
-      return responses_.lose(c);
+      return responses_.lose_and_charge(c);
     } else {
       held_.drop_all(c, Side::outside, Drop::out_of_order);
     }

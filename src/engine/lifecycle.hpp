@@ -2,6 +2,7 @@
 
 #include "client_bytes.hpp"
 #include "held_frames.hpp"
+#include "pick_up.hpp"
 #include "response_reader.hpp"
 #include "source_check.hpp"
 

@@ -12,12 +12,10 @@ void await_one_less(Connection& c) {
 
 }  // namespace
 
-ResponseReader::ResponseReader(Environment& env, Endpoints& endpoints, Splicer& splicer,
-                               PickUp& pick_up)
+ResponseReader::ResponseReader(Environment& env, Endpoints& endpoints, Splicer& splicer)
     : env_(env),
       endpoints_(endpoints),
       splicer_(splicer),
-      pick_up_(pick_up),
       records_(env.table),
       tickets_(2 * env.table.capacity(), base::Paging::on_use),
       heads_(std::max(env.capacity, 16384U)) {}
@@ -35,7 +33,7 @@ bool ResponseReader::is_full(const Connection& c) const {
 [[gnu::noinline]] void ResponseReader::try_to_follow(Connection& c, const Packet& packet) {
   if (c.awaited > 0) return c.note_pipelining();
   // A client that has all that was sent, and asks again, is between responses.
-  if (c.server_seen() && packet.ack == splicer_.sent_to_client(c)) {
+  if (c.server_seen() && packet.ack == splicer_.sent_to_client(c) && !c.is_out_of_step()) {
     clear(c);
     c.follow_responses();
   }
@@ -59,6 +57,8 @@ bool ResponseReader::is_full(const Connection& c) const {
     item.may_tunnel = false;
     // A ticket then lasts until there is a sign of a response, or the next request.
     clear(c);
+    if (decision.has_ticket && c.responses() == Responses::lost && !env_.watching)
+      env_.decider.on_unmatched_response(decision.ticket, env_.now);
   }
   if (decision.has_ticket) tickets_[item.ticket = tickets_.take()] = decision.ticket;
   if (decision.has_ticket || item.adds_quota || item.may_tunnel) {
@@ -259,6 +259,17 @@ bool ResponseReader::read_simple(Connection& c, const Packet& packet) {
     if (record->pending.awaits_tunnel()) c.lose_place();
   }
   clear(c);
+}
+
+void ResponseReader::lose_and_charge(Connection& c) {
+  if (c.has(flow::pending_responses) && c.responses() == Responses::followed && !env_.watching) {
+    for (const PendingResponse& item : records_[c].pending.all()) {
+      const bool is_settled = item.ahead == 0 && !c.response_body.done();
+      if (item.ticket != flow::no_index && !is_settled)
+        env_.decider.on_unmatched_response(tickets_[item.ticket], env_.now);
+    }
+  }
+  lose(c);
 }
 
 void ResponseReader::tidy(Connection& c) {

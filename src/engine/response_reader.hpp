@@ -3,7 +3,6 @@
 #include "headgate/http/head_end.hpp"
 #include "headgate/http/response.hpp"
 #include "pending_responses.hpp"
-#include "pick_up.hpp"
 #include "splicer.hpp"
 
 namespace headgate::engine {
@@ -12,7 +11,7 @@ namespace headgate::engine {
 /// policy of it, and has quota headers and the engine's own replies inserted in their turn.
 class ResponseReader {
  public:
-  ResponseReader(Environment& env, Endpoints& endpoints, Splicer& splicer, PickUp& pick_up);
+  ResponseReader(Environment& env, Endpoints& endpoints, Splicer& splicer);
 
   /// Whether another request has to wait until more responses have come.
   [[nodiscard]] bool is_full(const Connection& c) const;
@@ -21,8 +20,6 @@ class ResponseReader {
               const policy::Decision& decision) {
     if (c.responses() != Responses::followed) [[unlikely]]
       try_to_follow(c, packet);
-    if (c.has(flow::pick_up)) [[unlikely]]
-      pick_up_.on_judged_request(c);
     if (decision.has_ticket || head.wants_upgrade || head.is_connect ||
         decision.reply.quota != policy::Reply::no_quota) {
       add_pending(c, head, decision);
@@ -43,6 +40,8 @@ class ResponseReader {
 
   /// Our place in the responses is unknown, until a client that has them all asks again.
   void lose(Connection& c);
+  /// The same where the client could have brought it about, to keep a status from being charged.
+  void lose_and_charge(Connection& c);
   /// No more of the pending responses will be seen.
   void clear(Connection& c);
 
@@ -81,7 +80,6 @@ class ResponseReader {
   Environment& env_;
   Endpoints& endpoints_;
   Splicer& splicer_;
-  PickUp& pick_up_;
   flow::Attached<Record, flow::pending_responses> records_;
   flow::RecordPool<policy::Ticket> tickets_;
   flow::RetransmitStore heads_;

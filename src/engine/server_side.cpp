@@ -153,15 +153,7 @@ void ServerSide::note_new_bytes(Connection& c, const Packet& packet) {
     responses_.lose(c);
     if (!c.request_body.done()) c.lose_place();  // It has answered, so the body may be over.
   }
-  if (c.has(flow::pick_up)) {
-    const uint32_t repeated = flow::later(c.server_sent, packet.seq) - packet.seq;
-    if (!pick_up_.allows_responses(c, packet.text().substr(repeated))) {
-      env_.count(Event::uncounted_reset);
-      endpoints_.remember(c, packet, Side::inside);
-      return c.refuse(RefusalState::aborting);
-    }
-    pick_up_.on_server_data(c);
-  }
+  if (c.has(flow::pick_up)) pick_up_.on_server_data(c);
   c.server_sent = packet.end();
   c.server_spoke = true;
   if (c.responses() == Responses::lost) {

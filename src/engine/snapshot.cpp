@@ -4,7 +4,7 @@
 namespace headgate::engine {
 namespace {
 
-constexpr uint32_t snapshot_version = 1;
+constexpr uint32_t snapshot_version = 2;
 constexpr uint8_t saved_records =
     flow::endpoints | flow::unfinished_head | flow::pick_up | flow::pending_responses | flow::edits;
 
@@ -46,7 +46,7 @@ std::vector<uint8_t> Tracker::save() {
 }
 
 /// False if there is no room for it.
-bool Tracker::restore_one(SnapshotReader& in) {
+bool Tracker::restore_one(SnapshotReader& in, uint32_t version) {
   const auto saved = in.take<Connection>();
   SnapshotReader::require(
       saved.id != 0 && env_.table.find(saved.id) == nullptr && saved.has_only(saved_records) &&
@@ -57,7 +57,7 @@ bool Tracker::restore_one(SnapshotReader& in) {
   Connection& c = env_.table.insert(saved);
   c.restored = true;
   if (saved.has(flow::endpoints)) endpoints_.load(c, in);
-  if (saved.has(flow::pick_up)) pick_up_.load(c, in);
+  if (saved.has(flow::pick_up)) pick_up_.load(c, in, version);
   if (has_reply(c)) refusals_.load(c, in);
   const bool fits = bytes_.load(c, saved.has(flow::unfinished_head), in) &&
                     (!saved.has(flow::pending_responses) || responses_.load(c, in)) &&
@@ -76,7 +76,8 @@ bool Tracker::restore_one(SnapshotReader& in) {
 size_t Tracker::restore(std::span<const uint8_t> saved) {
   SnapshotReader in(saved);
   const auto header = in.take<Header>();
-  if (header.version != snapshot_version || header.reply_bytes != sizeof(policy::Reply)) {
+  if (header.version == 0 || header.version > snapshot_version ||
+      header.reply_bytes != sizeof(policy::Reply)) {
     throw base::BadInput("the connections were saved by another version");
   }
   if (header.secret_check != secret_check(env_.hasher)) {
@@ -84,7 +85,7 @@ size_t Tracker::restore(std::span<const uint8_t> saved) {
   }
   try {
     while (const auto port = in.take<uint16_t>()) opening_.ports()[port] = true;
-    while (!in.done() && env_.table.size() < env_.capacity && restore_one(in)) {
+    while (!in.done() && env_.table.size() < env_.capacity && restore_one(in, header.version)) {
     }
   } catch (const base::BadInput&) {
     for_each_connection([&](Connection& c) { lifecycle_.forget(c); });

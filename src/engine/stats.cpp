@@ -69,7 +69,6 @@ std::string_view name(Event event) {
     case Event::server_probed: return "server_probed";
     case Event::changed_stream_lost: return "changed_stream_lost";
     case Event::uncounted_reset: return "uncounted_reset";
-    case Event::upload_presumed: return "upload_presumed";
     case Event::count_: break;
   }
   return {};

@@ -25,14 +25,6 @@ void Tracker::on_wake(Connection& c) {
     }
     return lifecycle_.forget(c);
   }
-  if (pick_up_.on_wake(c)) {
-    if (c.place() == StreamPlace::guessed && c.request_body.done() &&
-        !c.has(flow::unfinished_head)) {
-      c.lose_place();
-    }
-    // The server has been silent, so it is between responses. Following them shows if it was wrong.
-    if (c.responses() == Responses::lost && c.is_read()) c.follow_responses();
-  }
   if (env_.is_due(c, held_.deadline(c))) {
     held_.pause(c) == Pause::for_turn ? resume(c) : client_.give_up_held(c);
   }

@@ -76,7 +76,7 @@ class Tracker {
   void settle_fully(Connection& c);
   void resume(Connection& c);
   void on_wake(Connection& c);
-  bool restore_one(SnapshotReader& in);
+  bool restore_one(SnapshotReader& in, uint32_t version);
   [[nodiscard]] std::string_view broken_invariant(const Connection& c) const;
 
   template <class Visit>
@@ -90,10 +90,10 @@ class Tracker {
   Endpoints endpoints_{env_};
   HeldFrames held_{env_, endpoints_};
   ClientBytes bytes_{env_, endpoints_};
-  PickUp pick_up_{env_, endpoints_};
+  PickUp pick_up_{env_};
   Splicer splicer_{env_, endpoints_};
   SourceCheck sources_{env_, endpoints_};
-  ResponseReader responses_{env_, endpoints_, splicer_, pick_up_};
+  ResponseReader responses_{env_, endpoints_, splicer_};
   Refusals refusals_{env_, endpoints_, splicer_};
   ClientReader requests_{env_,     endpoints_, held_,     splicer_,
                          pick_up_, responses_, refusals_, bytes_};

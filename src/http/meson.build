@@ -4,8 +4,8 @@ http_dep = declare_dependency(
     'http',
     files(
       'body.cpp', 'credentials.cpp', 'fields.cpp', 'forwarded.cpp', 'head_end.cpp',
-      'proxy_protocol.cpp', 'request.cpp', 'request_builder.cpp', 'response.cpp', 'route.cpp',
-      'scan_form.cpp', 'sent_values.cpp', 'target.cpp',
+      'pipeline_watch.cpp', 'proxy_protocol.cpp', 'request.cpp', 'request_builder.cpp',
+      'response.cpp', 'route.cpp', 'scan_form.cpp', 'sent_values.cpp', 'target.cpp',
     ),
     dependencies: base_dep,
   ),

@@ -127,6 +127,10 @@ void Decider::on_response(const Ticket& ticket, uint16_t status, std::string_vie
   parts_->settler.on_response(ticket, status, response_head, now);
 }
 
+void Decider::on_unmatched_response(const Ticket& ticket, base::Now now) {
+  parts_->settler.on_unmatched_response(ticket, now);
+}
+
 void Decider::on_end(const Ticket& ticket, base::Now now) { parts_->settler.on_end(ticket, now); }
 
 std::span<const std::string> Decider::cost_headers() const { return parts_->book->cost_headers; }

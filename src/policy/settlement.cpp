@@ -98,6 +98,14 @@ void Settler::on_response(const Ticket& ticket, uint16_t status, std::string_vie
   }
 }
 
+void Settler::on_unmatched_response(const Ticket& ticket, base::Now now) {
+  for (const Ticket::Entry& entry : entries_of(ticket)) {
+    const Settlement& terms = settlements_[entry.settlement];
+    for (size_t bucket = 0; bucket < terms.buckets.size() && !terms.is_prepaid; ++bucket)
+      core_.charge(charge_of(entry, terms, bucket), now);
+  }
+}
+
 void Settler::on_end(const Ticket& ticket, base::Now now) {
   for (const Ticket::Entry& entry : entries_of(ticket)) {
     const Settlement& terms = settlements_[entry.settlement];

@@ -55,6 +55,7 @@ class Settler {
       : settlements_(settlements), core_(core), events_(events) {}
 
   void on_response(const Ticket& ticket, uint16_t status, std::string_view head, base::Now now);
+  void on_unmatched_response(const Ticket& ticket, base::Now now);
   void on_end(const Ticket& ticket, base::Now now);
 
  private:

@@ -95,7 +95,7 @@ struct Peer : Sender {
 struct Totals {
   uint64_t crashes = 0, restarts = 0, bypasses = 0, reloads = 0, forgeries = 0;
   uint64_t responses = 0, finished = 0, changed_and_reset = 0, most_uncounted = 0;
-  uint64_t hid_behind_upload = 0, most_behind_upload = 0, answered_twice = 0;
+  uint64_t answered_twice = 0;
 };
 
 class Run {
@@ -128,7 +128,6 @@ class Run {
       bridge_.now.mono += tick_length;
       if (tick_ >= stalled_until_) bridge_.engine.advance(bridge_.now);
       EXPECT_EQ(bridge_.engine.broken_invariant(), "");
-      presumed_upload_ |= bridge_.engine.stats().events[engine::Event::upload_presumed].get() > 0;
     }
     judge(before, site_.policy.stats());
     bridge_.engine.stop(bridge_.now);
@@ -414,14 +413,8 @@ class Run {
     };
     EXPECT_EQ(matched(1), 0) << "a forged request was charged";
     const uint64_t uncounted = served_late_ - std::min(served_late_, matched(0));
-    // Requests behind a presumed upload cannot be told from it. pick_up_test bounds their
-    // responses.
-    EXPECT_TRUE(uncounted <= (went_round_ || reload_at_ >= 0 ? 2 : 0) ||
-                (presumed_upload_ && depth_ > 1))
-        << uncounted << " went uncounted";
-    uint64_t& most = presumed_upload_ ? totals_.most_behind_upload : totals_.most_uncounted;
-    most = std::max(most, uncounted);
-    totals_.hid_behind_upload += presumed_upload_ && uncounted > 2;
+    EXPECT_LE(uncounted, went_round_ || reload_at_ >= 0 ? 2 : 0) << "went uncounted";
+    totals_.most_uncounted = std::max(totals_.most_uncounted, uncounted);
 
     const bool finished = answered_ == length_ || client_.got_fin;
     const bool is_honest = depth_ == 1 && !uploads_requests_ && leaks_until_ == 0;
@@ -466,7 +459,7 @@ class Run {
   int tick_ = 0, calm_at_ = 0, stalled_until_ = 0, leaks_until_ = 0, reload_at_ = -1,
       progress_at_ = 0;
   bool crashed_ = false, went_round_ = false, handshake_disrupted_ = false, is_offset_ = false;
-  bool presumed_upload_ = false, lost_reply_ = false;
+  bool lost_reply_ = false;
 
   std::vector<Exchange> script_;
   size_t answered_ = 0, client_read_ = 0, client_had_ = 0, served_ = 0, server_read_ = 0;
@@ -505,12 +498,12 @@ TEST(Disruption, BringsNoWrongByteNoWrongChargeAndAtMostTwoUncountedRequests) {
   }
   fmt::print(
       "{} crashes, {} restarts, {} bypasses, {} reloads, {} forgeries; {} responses, {} "
-      "connections finished, {} changed ones reset after a crash; at most {} uncounted, apart from "
-      "{} connections with up to {} pipelined behind a presumed upload; {} answered by both "
+      "connections finished, {} changed ones reset after a crash; at most {} uncounted; {} "
+      "answered by both "
       "paths\n",
       totals.crashes, totals.restarts, totals.bypasses, totals.reloads, totals.forgeries,
       totals.responses, totals.finished, totals.changed_and_reset, totals.most_uncounted,
-      totals.hid_behind_upload, totals.most_behind_upload, totals.answered_twice);
+      totals.answered_twice);
   if (seeds < 100 || HasFailure()) return;
   EXPECT_GT(std::min({totals.crashes, totals.restarts, totals.bypasses, totals.reloads,
                       totals.forgeries, totals.changed_and_reset}),

@@ -88,44 +88,99 @@ TEST_F(Wire, RequestsHiddenInAMadeUpBodyAreBoundedToo) {
   Talk& talk = connect({.unseen = true});
   talk.exchange(post(1'000'000));
   for (int i = 0; i < 9 && !talk.client.got_reset; ++i) talk.exchange();
-  EXPECT_EQ(talk.requests(), 3);
+  EXPECT_EQ(talk.requests(), 2);
   EXPECT_TRUE(talk.server.got_reset);
   EXPECT_EQ(count(Event::uncounted_reset), 1);
 }
 
-TEST_F(Wire, UploadOfTextThatLooksLikeRequestsGoesOn) {
-  for (const size_t from : {0, 7}) {
+TEST_F(Wire, UploadThatQuotesRequestsGoesOnAtOnceAndIsNotCharged) {
+  const Bytes part = "--batch\r\nContent-Type: application/http\r\n\r\n" + post(2) + "{}\r\n";
+  for (size_t from = 0; from < part.size(); ++from) {
     load(two_a_minute);
     Talk& talk = connect({.unseen = true});
     Bytes text;
-    for (int i = 0; i < 30; ++i) text += get();
+    for (int i = 0; i < 90; ++i) text += part;
     text.erase(0, from);
-    for (int i = 0; i < 9; ++i) talk.send(text);
-    wait(1s);
-    EXPECT_EQ(talk.server.received.size(), 9 * text.size());
-    EXPECT_LE(requests().seen, 1);
+    for (size_t at = 0; at < text.size(); at += 1000) talk.send(text.substr(at, 1000));
+    EXPECT_EQ(talk.server.received, text) << from;
+    // Only the first segment is taken for a request, if it begins like one.
+    EXPECT_EQ(requests().seen, from >= part.find("\r\nPOST") - 2 && from < part.find(" / "));
     talk.respond(ok());
-    EXPECT_EQ(talk.exchange(), 200);
+    EXPECT_EQ(talk.exchange(), 200) << from;
   }
 }
 
-TEST_F(Wire, RequestsBehindAPresumedUploadGetTwoResponsesHoweverThoseAreFramed) {
-  const Bytes to_head = "HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n";
-  for (const Bytes& first : {ok(), to_head, "the end of a body" + ok()}) {
+TEST_F(Wire, RequestsPipelinedBehindAnUploadAreCountedThoughTheServerIsSilent) {
+  for (const Bytes& before :
+       {Bytes("the end of a body"), get().substr(7), "\x01" + get() + "\x01"}) {
     load(five_an_hour);
     Talk& talk = connect({.unseen = true});
-    Bytes hidden;
-    for (int i = 0; i < 9; ++i) hidden += get();
-    talk.send(hidden.substr(7));
-    wait(1s);
-    EXPECT_EQ(count(Event::upload_presumed), 1);
-    talk.respond(first);
-    for (int i = 0; i < 16 && !talk.server.got_reset; ++i) {
-      talk.respond(i % 2 == 0 ? ok().substr(0, 5) : ok().substr(5));
+    Bytes hidden = before;
+    for (int i = 0; i < 20; ++i) hidden += get("/hidden");
+    const Segment sent = talk.send(hidden);
+    for (int i = 0; i < 30; ++i) {
+      wait(1s);
+      talk.resend(sent);
     }
-    EXPECT_LE(occurrences(talk.client.received, "200 OK"), requests().allowed + 2);
-    EXPECT_TRUE(talk.client.got_reset && talk.server.got_reset);
+    EXPECT_EQ(requests().allowed, 5);
+    EXPECT_LE(occurrences(talk.server.received, get("/hidden")), 6);
   }
+}
+
+constexpr std::string_view two_bad_logins =
+    "rules: [{name: r, match: {path: /login}, charge_on_status: 401, limit: 2/h}]";
+const Bytes unauthorized = "HTTP/1.1 401 No\r\nContent-Length: 0\r\n\r\n";
+
+TEST_F(Wire, StatusIsChargedThoughAnUnjudgedRequestShiftsTheResponses) {
+  for (const Bytes& unjudged : {Bytes("the end of a body"), "\x01" + get()}) {
+    load(two_bad_logins);
+    Talk& talk = connect({.unseen = true});
+    talk.send(unjudged);
+    for (int i = 0; i < 9 && !talk.server.got_reset; ++i) {
+      talk.send(get("/login"));
+      talk.respond(ok());  // To the request before.
+      talk.send(get());
+      talk.respond(unauthorized);
+    }
+    // Directly after a body, the first is the one request that is not counted.
+    EXPECT_EQ(occurrences(talk.server.received, "/login"), unjudged.ends_with("body") ? 3 : 2);
+  }
+}
+
+TEST_F(Wire, StatusIsChargedThoughTheClientMakesTheEngineLoseTheResponses) {
+  load(two_bad_logins);
+  size_t guesses = 0;
+  for (int i = 0; i < 9; ++i) {
+    Talk& talk = connect();
+    talk.send(get("/login") + "malformed\r\n\r\n");
+    Segment premature = talk.client.segment({});
+    ++premature.ack;
+    bridge->receive(Side::outside, {tcp_frame(talk.dial.path, Side::outside, premature)});
+    bridge->sent(Side::inside).clear();
+    guesses += talk.requests();
+    talk.respond(unauthorized);
+  }
+  EXPECT_EQ(guesses, 2);
+}
+
+TEST_F(Wire, PickedUpConnectionThatWaitsForEachResponseIsChargedByItsStatus) {
+  load(two_bad_logins);
+  Talk& talk = connect({.unseen = true});
+  talk.exchange("the end of a body");
+  for (int i = 0; i < 9; ++i) EXPECT_EQ(talk.exchange(get("/login")), 200);
+  for (const int status : {401, 401, 429})
+    EXPECT_EQ(talk.exchange(get("/login"), unauthorized), status);
+}
+
+TEST_F(Wire, RequestDisguisedAsAFieldOfAnotherDoesNotPass) {
+  load("rules: [{name: r, match: {path: /login}, limit: 1/min}]");
+  Talk& talk = connect({.unseen = true});
+  const Bytes disguise = "GET /free HTTP/1.1\r\nX: ";
+  talk.send("the end of a body" + post(disguise.size()));
+  talk.respond(ok());
+  talk.send(disguise + get("/login"));
+  EXPECT_EQ(occurrences(talk.server.received, "/login"), 0);
+  EXPECT_EQ(count(Event::uncounted_reset), 1);
 }
 
 TEST_F(Wire, RefusalIsDroppedOnceItsRequestHasReachedTheServerAnotherWay) {

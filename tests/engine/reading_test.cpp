@@ -425,8 +425,9 @@ TEST_F(Wire, ProxyHeaderNamesTheClientOnlyFromATrustedPeer) {
 
   Talk& older = connect({.path = {.client = "10.0.0.1"}, .unseen = true});
   EXPECT_EQ(older.exchange(), 200);
-  EXPECT_EQ(older.exchange(), 200);
   EXPECT_EQ(count(Uninspected::midstream), 1);
+  older.exchange();
+  EXPECT_TRUE(older.client.got_reset && older.requests() == 1);
 }
 
 TEST_F(Wire, WatchingReadsOnAfterRefusalsAndGaps) {

@@ -131,6 +131,26 @@ TEST_F(Wire, SavedBytesThatAreCutShortOrForeignRestoreNothing) {
   EXPECT_EQ(bridge->engine.restore(saved, bridge->now), 1);
 }
 
+TEST_F(Wire, PickedUpConnectionThatVersionOneSavedGoesOn) {
+  const Bytes hex =
+      "0100000018000000663752cd0e50c4c650000000af5d17fe87647d8400000000000000000000000000000000fa"
+      "030000fa03000089130000b11300005d1b000080ee36000000000000000000000043e0098c4004736572766572"
+      "636c69656e740800450000340007400040063cb4cb007101c000c0000207cb00710101bcb1eeb555000010bdbc"
+      "10fc7f0000587c4f05b65500009c4100500e000000030000000100000000000000000000000000000000000000"
+      "00000000000000000000000000000000ffffffffffffff7f00010100000000000000";
+  std::vector<uint8_t> saved;
+  for (size_t at = 0; at < hex.size(); at += 2)
+    saved.push_back(std::stoi(hex.substr(at, 2), nullptr, 16));
+  load(two_a_minute);
+  Talk& talk = connect({.unseen = true});
+  talk.send("the end of a body");
+  talk.respond(ok());
+  bridge->crash();
+  ASSERT_EQ(bridge->engine.restore(saved, bridge->now), 1);
+  for (const int status : {200, 200, 429}) EXPECT_EQ(talk.exchange(), status);
+  EXPECT_EQ(count(Event::server_probed), 0);
+}
+
 TEST_F(Wire, ChangedConnectionGoesOnWhenAReloadTakesItsPortAway) {
   load(changing + two_per_key);
   Talk& talk = connect();

@@ -3,8 +3,8 @@ test(
   executable(
     'http_test',
     files(
-      'body_test.cpp', 'lookup_test.cpp', 'proxy_protocol_test.cpp', 'request_test.cpp',
-      'response_test.cpp',
+      'body_test.cpp', 'lookup_test.cpp', 'pipeline_watch_test.cpp', 'proxy_protocol_test.cpp',
+      'request_test.cpp', 'response_test.cpp',
     ),
     dependencies: [gtest, http_dep],
   ),

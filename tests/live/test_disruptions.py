@@ -123,15 +123,37 @@ def test_an_older_connection_gets_at_most_two_requests_past_a_limit(lab, inside)
     assert 1 <= len(served) <= appliance.stats()["requests"]["allowed"] + 2
 
 
-def test_an_upload_of_text_that_looks_like_requests_survives_a_kill(lab):
-    appliance = lab.start(FIVE_AN_HOUR)
-    content = head() * 20_000
+@pytest.mark.parametrize("part, restart", [
+    (b"--batch\r\nContent-Type: application/http\r\n\r\n" + head() + b"\r\n", "kill"),
+    (head(), "stop"),
+], ids=["a batch across a kill", "a pipeline across a clean restart"])
+def test_an_upload_that_quotes_requests_is_unharmed(lab, part, restart):
+    appliance = lab.start({**FIVE_AN_HOUR, "state_dir": str(lab.folder / "state")})
+    content = part * 20_000
     with lab.client.converse() as client:
-        client.send(head("/files/a", "PUT", {"Content-Length": len(content)}) + head() * 100)
-        appliance.kill()
+        client.send(head("/files/a", "PUT", {"Content-Length": len(content)}) + part * 100)
+        appliance.wait_for_stats(lambda stats: stats["requests"]["seen"] == 1, "the head")
+        getattr(appliance, restart)()
         appliance.start()
-        client.send(head() * 19_900)
+        client.send(part * 19_900)
         assert client.response().status == 201
         assert client.get().status == 200
+    assert appliance.stats()["requests"]["seen"] == 1
     is_intact = (lab.nginx.files / "a").read_bytes() == content
     assert is_intact
+
+
+def test_requests_pipelined_behind_an_upload_that_began_unseen_are_limited(lab):
+    appliance = lab.start(FIVE_AN_HOUR)
+    with lab.client.converse() as client:
+        client.send(head("/files/a", "PUT", {"Content-Length": len(CONTENT)}) + CONTENT[:100])
+        appliance.wait_for_stats(lambda stats: stats["requests"]["seen"] == 1, "the head")
+        appliance.kill()
+        appliance.start()
+        client.send(CONTENT[100:] + head() * 50)
+        statuses = [client.response().status]
+        while statuses[-1] != 429:
+            statuses.append(client.response().status)
+    assert statuses == [201] + [200] * 6 + [429]
+    assert appliance.stats()["requests"]["allowed"] == 5
+    assert [each["path"] for each in lab.nginx.requests()].count("/") == 6

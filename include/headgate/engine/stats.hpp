@@ -69,7 +69,6 @@ enum class Event : uint8_t {
   server_probed,        ///< It was asked whether it has a connection that we did not see open.
   changed_stream_lost,  ///< Such a connection had been changed by another process, and was reset.
   uncounted_reset,      ///< A connection was reset before a third request could pass uncounted.
-  upload_presumed,      ///< Text that looks like requests passed, as the server stayed silent.
   count_,
 };
 

@@ -116,6 +116,9 @@ class alignas(64) Connection {
   [[nodiscard]] RefusalState refusal() const { return refusal_; }
   [[nodiscard]] Copies copies() const { return copies_; }
 
+  /// Responses to unjudged requests may be among the rest, so none can be matched with its request.
+  [[nodiscard]] bool is_out_of_step() const { return out_of_step_; }
+
   [[nodiscard]] bool has(Attachment kind) const { return (attached & kind) != 0; }
   [[nodiscard]] bool has_only(unsigned kinds) const { return (attached & ~kinds) == 0; }
   /// Both directions have been read as HTTP from the start, and still are.
@@ -178,6 +181,7 @@ class alignas(64) Connection {
     if (server_seen()) responses_ = Responses::lost;
     awaited = awaited_head = 0;
   }
+  void fall_out_of_step() { out_of_step_ = true; }
   void note_pipelining() { responses_ = server_seen() ? responses_ : Responses::unseen_pipelined; }
 
   void refuse(RefusalState how) { refusal_ = how; }
@@ -193,6 +197,7 @@ class alignas(64) Connection {
   SourceProof source_ : 2;
   Responses responses_ : 2;
   Copies copies_ : 2;
+  bool out_of_step_ : 1;
 };
 static_assert(sizeof(Connection) == 64);
 

@@ -138,6 +138,9 @@ class Decider {
   /// which only cost_headers() are read.
   void on_response(const Ticket& ticket, uint16_t status, std::string_view response_head,
                    base::Now now);
+  /// In its place, if the client gets a response that cannot be told from others. The request is
+  /// charged whatever the status.
+  void on_unmatched_response(const Ticket& ticket, base::Now now);
   /// Exactly once for a ticket, however the request or connection ends. Usually after
   /// on_response(), but either order is allowed.
   void on_end(const Ticket& ticket, base::Now now);
