@@ -45,6 +45,7 @@ Hasher::Hasher(const Secret& secret) : secret_(secret) {
   aes128_set_encrypt_key(&cipher, stream.data());
   round_keys_ = std::bit_cast<decltype(round_keys_)>(cipher);
   nh_key_ = load<decltype(nh_key_)>(&stream[AES128_KEY_SIZE]);
+  words_lead_ = nh(0, 0, not_a_text);
 }
 
 [[gnu::noinline]] uint64_t Hasher::encrypt_by_library(__uint128_t block) const {

@@ -2,8 +2,7 @@
 
 namespace headgate::engine {
 
-[[gnu::flatten]] Disposed ClientSide::on_request(Connection& c, OwnedPacket&& packet,
-                                                 Lookahead ahead) {
+Disposed ClientSide::on_request(Connection& c, OwnedPacket&& packet, Lookahead ahead) {
   const bool is_next = packet.only_acknowledges() && packet.seq == c.client_read;
   if (is_next && c.retention() == Retention::half_open) sources_.finish_handshake(c, packet);
   if (is_next && c.has(flow::edits)) splicer_.on_client_ack(c, packet.ack);
@@ -211,7 +210,8 @@ Disposed ClientSide::take_data(Connection& c, OwnedPacket&& packet, Lookahead* a
   return held_.hold(c, std::move(packet), Side::outside);
 }
 
-Disposed ClientSide::read(Connection& c, OwnedPacket&& packet, Lookahead* ahead, bool was_held) {
+[[gnu::noinline]] Disposed ClientSide::read(Connection& c, OwnedPacket&& packet, Lookahead* ahead,
+                                            bool was_held) {
   const uint32_t read_from = c.client_read;
   requests_.read(c, packet, ahead);
   if (c.client_read != packet.data_end() || c.refusal() != RefusalState::none) {
@@ -230,7 +230,8 @@ Disposed ClientSide::read(Connection& c, OwnedPacket&& packet, Lookahead* ahead,
   return env_.outbox.drop(std::move(packet), Drop::no_buffer);
 }
 
-[[gnu::flatten]] Disposed ClientSide::continue_refusal(Connection& c, OwnedPacket&& packet) {
+[[gnu::noinline, gnu::flatten]] Disposed ClientSide::continue_refusal(Connection& c,
+                                                                      OwnedPacket&& packet) {
   if (after(packet.ack, c.server_sent) && c.server_seen() && c.offset == 0) [[unlikely]] {
     // The client has more than we saw, so responses have taken another way.
     responses_.lose_and_charge(c);

@@ -49,10 +49,7 @@ class Endpoints {
   void send(const Connection& c, const net::Route& route, Side to, const net::Segment& segment) {
     if (c.has(flow::endpoints)) [[unlikely]]
       return send(c, to, segment);
-    if (auto frame = env_.outbox.blank()) {
-      net::forge(route, to, segment, *frame);
-      env_.outbox.send_made(to, *frame);
-    }
+    env_.outbox.send_forged(route, to, segment);
   }
   /// Answers as a host without the connection would (RFC 9293 §3.10.7.1).
   void answer_with_reset(const Connection& c, const Packet& packet, Side from);

@@ -15,7 +15,8 @@ class Engine::Pipeline {
 
   template <Side From>
   void process(std::span<const net::Frame> frames, base::Now now) {
-    if (all_cross<From>(frames)) return env.outbox.send_now(net::opposite(From), frames);
+    if (env.takes_shortcuts && all_cross<From>(frames))
+      return env.outbox.send_now(net::opposite(From), frames);
     set_time(now);
     while (!frames.empty()) {
       const auto part = frames.first(std::min(frames.size(), burst_size));
@@ -23,8 +24,8 @@ class Engine::Pipeline {
       const std::span<Item> burst(items_.data(), part.size());
       parse_frames<From>(part);
       find_connections(burst);
-      if constexpr (From == Side::outside) scan_requests(burst);
-      for (Item& item : burst) done(act<From>(item));
+      if (From == Side::outside && env.takes_shortcuts) scan_requests(burst);
+      act<From>(burst);
       finish_turn();
     }
   }
@@ -106,20 +107,33 @@ class Engine::Pipeline {
     Item* next = items_.data();
     for (const net::Frame& frame : frames) {
       Item& item = *next++;
-      const Packet& packet = item.packet;
-      net::parse(frame, item.packet);
       item.request = no_request;
-      if (packet.kind == Packet::Kind::tcp) [[likely]] {
-        item.use = env.decider.port_use(port_of<From>(packet));
-        item.path = Path::track;
-      }
-      if (packet.kind != Packet::Kind::tcp || !reads(item.use)) [[unlikely]] {
-        classify<From>(item);
-      }
-      item.screened = From == Side::outside && (blocks_anyone || item.use.packets);
-      const bool looks_up = item.path == Path::track || item.path == Path::track_if_known;
-      item.id = looks_up ? net::flow_hash(packet, From, env.hasher) | 1 : 0;
+      if (!net::parse_plain(frame, item.packet) || !track<From>(item, blocks_anyone)) [[unlikely]]
+        parse_otherwise<From>(frame, item, blocks_anyone);
     }
+  }
+
+  /// For a TCP packet. False unless its port is read.
+  template <Side From>
+  bool track(Item& item, bool blocks_anyone) {
+    const policy::PortUse use = env.decider.port_use(port_of<From>(item.packet));
+    if (!reads(use)) return false;
+    item.id = net::flow_hash(item.packet, From, env.hasher) | 1;
+    item.use = use;
+    item.path = Path::track;
+    if (From == Side::outside) item.screened = blocks_anyone || use.packets;
+    return true;
+  }
+
+  template <Side From>
+  [[gnu::noinline, gnu::flatten]] void parse_otherwise(const net::Frame& frame, Item& item,
+                                                       bool blocks_anyone) {
+    net::parse(frame, item.packet);
+    if (item.packet.kind == Packet::Kind::tcp && track<From>(item, blocks_anyone)) return;
+    classify<From>(item);
+    item.screened = blocks_anyone || item.use.packets;
+    const bool looks_up = item.path == Path::track || item.path == Path::track_if_known;
+    item.id = looks_up ? net::flow_hash(item.packet, From, env.hasher) | 1 : 0;
   }
 
   template <Side From>
@@ -202,6 +216,13 @@ class Engine::Pipeline {
     env.decider.prepare({requests_.data(), count}, prepared_.data());
   }
 
+  /// What is not in the way of a usual exchange is marked noinline, so that flattening leaves it
+  /// out.
+  template <Side From>
+  [[gnu::noinline, gnu::flatten]] void act(std::span<Item> burst) {
+    for (Item& item : burst) done(act<From>(item));
+  }
+
   template <Side From>
   Disposed act(Item& item) {
     OwnedPacket& packet = item.packet;
@@ -241,7 +262,7 @@ class Engine::Pipeline {
     return env.watching ? std::nullopt : reason;
   }
 
-  bool is_tracked_after_all(const Item& item, Side from) {
+  [[gnu::noinline]] bool is_tracked_after_all(const Item& item, Side from) {
     if (item.path != Path::track_if_known) return false;
     Connection* c = env.table.find(item.id);
     if (c != nullptr && from == Side::outside && item.packet.outer_at != 0) {
@@ -254,7 +275,7 @@ class Engine::Pipeline {
     return env.table.find(net::flow_hash(packet, from, env.hasher) | 1);
   }
 
-  Disposed pass_untracked(Item& item, Side from) {
+  [[gnu::noinline]] Disposed pass_untracked(Item& item, Side from) {
     OwnedPacket& packet = item.packet;
     if (item.path == Path::quote) {
       const net::Quote quote = *net::quote_in(packet);

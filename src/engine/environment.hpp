@@ -30,6 +30,7 @@ struct Environment {
       : capacity(std::max(options.connections, 1U)),
         reserve(std::max(capacity / 32, 8U)),
         watching(options.watch_only),
+        takes_shortcuts(options.takes_shortcuts),
         hasher(options.hasher),
         decider(worker_decider),
         table(capacity + reserve + Engine::burst_size),
@@ -40,6 +41,7 @@ struct Environment {
   /// Entries past the capacity, where a new connection stays until it has shown that it is real.
   const uint32_t reserve;
   const bool watching;
+  const bool takes_shortcuts;
   const base::Hasher hasher;
   policy::Decider& decider;
   const config::Config* config = nullptr;

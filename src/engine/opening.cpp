@@ -74,7 +74,7 @@ Disposed Opening::pass_syn(Connection& c, OwnedPacket&& packet) {
 }
 
 /// Only the server's SYN-ACK can end a connection that it is known to have (RFC 5961 §4.2).
-Disposed Opening::on_syn_over_live(Flow& flow, OwnedPacket&& packet) {
+[[gnu::noinline]] Disposed Opening::on_syn_over_live(Flow& flow, OwnedPacket&& packet) {
   if (flow.use.connections) {
     policy::Request request = connection_request(packet);
     request.may_hold = false;
@@ -87,7 +87,7 @@ Disposed Opening::on_syn_over_live(Flow& flow, OwnedPacket&& packet) {
   return pass_syn(*flow.entry, std::move(packet));
 }
 
-Disposed Opening::on_syn(Flow& flow, OwnedPacket&& packet) {
+[[gnu::noinline, gnu::flatten]] Disposed Opening::on_syn(Flow& flow, OwnedPacket&& packet) {
   if (!env_.intact(packet)) return env_.outbox.drop(std::move(packet), Drop::bad_checksum);
   if (packet.has(tcp::ack | tcp::rst)) {
     // It opens nothing here, but may answer a connection that a host inside is opening.
@@ -160,10 +160,10 @@ void Opening::adopt_server(Flow& flow, const Packet& syn_ack, bool may_offset) {
   }
 }
 
-Disposed Opening::on_syn_ack(Flow& flow, OwnedPacket&& packet) {
+[[gnu::noinline, gnu::flatten]] Disposed Opening::on_syn_ack(Flow& flow, OwnedPacket&& packet) {
   Connection* known = flow.entry;
   if (known != nullptr && known->backend_gone())
-    return server_.on_segment(*known, std::move(packet));
+    return server_.on_any_segment(*known, std::move(packet));
   const bool answers_syn = known != nullptr && known->place() == StreamPlace::known &&
                            flow::within(packet.ack, known->client_acked, known->client_read);
   sources_.note_server(packet, answers_syn && known->source() == SourceProof::believed);
@@ -193,7 +193,7 @@ Disposed Opening::on_syn_ack(Flow& flow, OwnedPacket&& packet) {
   return env_.outbox.send(Side::outside, std::move(packet));
 }
 
-Disposed Opening::on_unknown_client(Flow& flow, OwnedPacket&& packet) {
+[[gnu::noinline]] Disposed Opening::on_unknown_client(Flow& flow, OwnedPacket&& packet) {
   // A server would ignore the FIN of a connection whose offset is lost.
   const bool matters = packet.payload_size > 0 || (packet.has(tcp::fin) && changes_streams());
   if (!matters || packet.has(tcp::rst) || !is_worth_picking_up(packet, flow.use)) {
@@ -207,18 +207,18 @@ Disposed Opening::on_unknown_client(Flow& flow, OwnedPacket&& packet) {
   return client_.on_segment(c, std::move(packet), nullptr);
 }
 
-Disposed Opening::on_unknown_server(Flow& flow, OwnedPacket&& packet) {
+[[gnu::noinline]] Disposed Opening::on_unknown_server(Flow& flow, OwnedPacket&& packet) {
   sources_.note_server(packet);
   // With an entry, the client's acknowledgment of this segment shows whether an offset was lost.
   if (packet.end() == packet.seq || (packet.flags & (tcp::ack | tcp::rst)) != tcp::ack ||
       !flow.use.http || env_.table.size() >= env_.capacity || env_.watching) {
     return env_.outbox.send(Side::outside, std::move(packet));
   }
-  return server_.on_segment(
+  return server_.on_any_segment(
       enter(flow, packet, Side::inside, Retention::unproven, StreamPlace::lost), std::move(packet));
 }
 
-Disposed Opening::on_datagram(Flow& flow, OwnedPacket&& packet, Side from) {
+[[gnu::noinline]] Disposed Opening::on_datagram(Flow& flow, OwnedPacket&& packet, Side from) {
   if (flow.entry == nullptr) {
     if (from == Side::outside && lacks_room()) {
       return env_.outbox.drop(std::move(packet), Drop::table_full);

@@ -50,15 +50,15 @@ class Outbox {
 
   /// A buffer for a frame of `size` bytes. A shortage is counted.
   std::optional<net::Frame> blank(uint32_t size = net::max_forged_bytes) {
-    if (spares_.size == 0) {
-      if (watches_) return std::nullopt;
-      spares_.size = io_.allocate({spares_.frames.data(), refill});
-    }
-    if (spares_.size > 0 && spares_.frames[spares_.size - 1].capacity >= size) [[likely]] {
-      return spares_.frames[--spares_.size];
-    }
-    stats_.drops[Drop::no_buffer].add();
-    return std::nullopt;
+    return has_spare(size) ? std::optional(spares_.frames[--spares_.size]) : std::nullopt;
+  }
+  /// Sends a segment of our own, unless there is no buffer for it.
+  void send_forged(const net::Route& route, net::Side to, const net::Segment& segment) {
+    if (!has_spare(net::max_forged_bytes)) return;
+    Batch& batch = sends_[static_cast<size_t>(to)];
+    const bool is_full = batch.add(spares_.frames[--spares_.size]);
+    net::forge(route, to, segment, batch.frames[batch.size - 1]);
+    if (is_full) io_.transmit(to, batch.take());
   }
   /// Sends what was written to a blank().
   void send_made(net::Side to, const net::Frame& frame) {
@@ -95,6 +95,16 @@ class Outbox {
     }
     std::span<const net::Frame> take() { return {frames.data(), std::exchange(size, 0)}; }
   };
+
+  bool has_spare(uint32_t size) {
+    if (spares_.size == 0) {
+      if (watches_) return false;
+      spares_.size = io_.allocate({spares_.frames.data(), refill});
+    }
+    const bool fits = spares_.size > 0 && spares_.frames[spares_.size - 1].capacity >= size;
+    if (!fits) stats_.drops[Drop::no_buffer].add();
+    return fits;
+  }
 
   Io& io_;
   Stats& stats_;

@@ -14,24 +14,31 @@ constexpr uint16_t open_window = 0xffff;
 
 }  // namespace
 
-/// The client's segment, with what both forged answers to it need.
+/// The client's segment, with what both forged answers to it need. Its timestamps are not a
+/// std::optional, a copy of which would wait for the stores that have just made it.
 struct Refusals::Prompt {
   explicit Prompt(const Packet& from_client)
-      : packet(from_client),
-        route(net::route_of(from_client, Side::outside)),
-        stamps(net::timestamps(from_client)) {}
+      : packet(from_client), route(net::route_of(from_client, Side::outside)) {
+    if (const auto sent = net::timestamps(from_client)) {
+      has_stamps = true;
+      stamps = *sent;
+    }
+  }
 
-  /// Timestamps that pass the client's PAWS test (RFC 7323 §5.3).
-  [[nodiscard]] std::optional<net::Timestamps> answer_stamps(const Connection& c) const {
-    if (!stamps) return std::nullopt;
-    const uint32_t newest =
-        c.server_seen() ? flow::later(c.server_timestamp, stamps->echo) : stamps->echo;
-    return net::Timestamps{newest, stamps->value};
+  /// With timestamps that pass the client's PAWS test (RFC 7323 §5.3).
+  [[nodiscard]] net::Segment answer(const Connection& c, uint32_t seq, uint32_t ack) const {
+    net::Segment segment{seq, ack, tcp::ack, open_window};
+    if (!has_stamps) return segment;
+    segment.timestamps.emplace(net::Timestamps{
+        c.server_seen() ? flow::later(c.server_timestamp, stamps.echo) : stamps.echo,
+        stamps.value});
+    return segment;
   }
 
   const Packet& packet;
   net::Route route;
-  std::optional<net::Timestamps> stamps;
+  bool has_stamps = false;
+  net::Timestamps stamps{};
 };
 
 bool Refusals::begin(Connection& c, config::Action action, const policy::Reply& reply) {
@@ -66,8 +73,9 @@ bool Refusals::is_due(const Connection& c, const Packet& packet) const {
 }
 
 void Refusals::reset_backend(const Connection& c, const Prompt& prompt) {
-  endpoints_.send(c, prompt.route, Side::inside,
-                  {.seq = c.client_acked, .flags = tcp::rst, .timestamps = prompt.stamps});
+  net::Segment reset{.seq = c.client_acked, .flags = tcp::rst};
+  if (prompt.has_stamps) reset.timestamps = prompt.stamps;
+  endpoints_.send(c, prompt.route, Side::inside, reset);
 }
 
 /// Sends what the client lacks of the reply. Returns false if it has it all, and the FIN.
@@ -81,12 +89,11 @@ bool Refusals::send_reply(const Connection& c, const Prompt& prompt) {
 
   // No timer guards the reply: the client's own retransmissions ask for it again. So the request is
   // acknowledged only by a segment that brings the whole reply with it.
-  const uint32_t limit = payload_limit(c, prompt.stamps ? net::timestamps_bytes : 0);
+  const uint32_t limit = payload_limit(c, prompt.has_stamps ? net::timestamps_bytes : 0);
   const uint32_t window = uint32_t{packet.window()} << c.client_scale;
-  net::Segment segment{.seq = c.server_sent + acked,
-                       .ack = text.size() <= std::min(limit, window) ? packet.end() : c.client_read,
-                       .window = open_window,
-                       .timestamps = prompt.answer_stamps(c)};
+  net::Segment segment =
+      prompt.answer(c, c.server_sent + acked,
+                    text.size() <= std::min(limit, window) ? packet.end() : c.client_read);
   for (unsigned sent = 0; sent < max_reply_segments; ++sent) {
     segment.payload = text.substr(0, limit);
     segment.payload_sum = env_.reply_text.sum(segment.payload);
@@ -99,7 +106,7 @@ bool Refusals::send_reply(const Connection& c, const Prompt& prompt) {
   return true;
 }
 
-[[gnu::noinline, gnu::flatten]] void Refusals::finish(Connection& c, const Packet& packet) {
+void Refusals::finish(Connection& c, const Packet& packet) {
   // Unseen responses to earlier requests may still be on their way, and a reply would cut in.
   const bool may_cut_in = c.responses() == Responses::unseen_pipelined ||
                           (c.responses() == Responses::unseen && c.awaited > 0);
@@ -128,12 +135,7 @@ void Refusals::answer(Connection& c, const Packet& packet) {
   if (!asks) return;
   const Prompt prompt(packet);
   if (!send_reply(c, prompt)) {
-    endpoints_.send(c, prompt.route, Side::outside,
-                    {.seq = packet.ack,
-                     .ack = packet.end(),
-                     .flags = tcp::ack,
-                     .window = open_window,
-                     .timestamps = prompt.answer_stamps(c)});
+    endpoints_.send(c, prompt.route, Side::outside, prompt.answer(c, packet.ack, packet.end()));
   } else if (!after(packet.seq, c.client_read)) {
     env_.count(Event::reply_resent);
     reset_backend(c, prompt);

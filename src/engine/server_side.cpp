@@ -29,10 +29,10 @@ void note_missed_handshake(Connection& c, const Packet& packet) {
 
 }  // namespace
 
-[[gnu::flatten]] Disposed ServerSide::on_segment(Connection& c, OwnedPacket&& packet) {
+Disposed ServerSide::on_segment(Connection& c, OwnedPacket&& packet) {
   // Header prediction: most are the next in order, and acknowledge all that the client has sent.
   const bool as_predicted =
-      c.is_ordinary() &&
+      env_.takes_shortcuts && c.is_ordinary() &&
       c.has_only(flow::endpoints | flow::open_ticket | flow::pending_responses) &&
       packet.only_acknowledges() && packet.seq == c.server_sent && packet.seq == c.server_read &&
       packet.ack == c.client_read;

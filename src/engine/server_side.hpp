@@ -23,12 +23,13 @@ class ServerSide {
         client_(client) {}
 
   /// Any segment but a SYN, unless the backend is gone.
+  Disposed on_any_segment(Connection& c, OwnedPacket&& packet);
+  /// The same, in fewer steps where it is the next one.
   Disposed on_segment(Connection& c, OwnedPacket&& packet);
   /// Reads the held segments whose turn has come.
   void drain(Connection& c);
 
  private:
-  Disposed on_any_segment(Connection& c, OwnedPacket&& packet);
   Disposed on_reset(Connection& c, OwnedPacket&& packet);
   Disposed take_data(Connection& c, OwnedPacket&& packet);
   void meet(Connection& c, const Packet& packet);

@@ -12,6 +12,10 @@ FieldName::FieldName(std::string_view name) : lower_(base::to_lower(name)) {
     tail_fold_ = tail_fold_ >> 8 | uint64_t{fold} << 56;
     tail_mask_ = tail_mask_ >> 8 | uint64_t{0xff} << 56;
   }
+  if (lower_.size() > 8) {
+    lead_ = base::load<uint64_t>(lower_.data());
+    lead_fold_ = base::load<uint64_t>(fold_.data());
+  }
   has_underscore_ = lower_.find('_') != std::string::npos;
   if (lower_.size() < 3 || lower_[0] == '_' || lower_[2] == '_') return;
   tag_.fill(FieldIndex::tag_of(lower_.data()) & FieldIndex::tag_bits);

@@ -76,8 +76,7 @@ struct HopWalk {
   bool stopped = false;  ///< At a hop that is untrusted or unreadable.
 };
 
-[[gnu::noinline]] HopWalk walk_from_right(std::string_view hops, bool is_forwarded,
-                                          const base::PrefixSet& trusted) {
+HopWalk walk_from_right(std::string_view hops, bool is_forwarded, const base::PrefixSet& trusted) {
   HopWalk walk;
   while (!walk.stopped) {
     while (!hops.empty() && is_hop_separator(hops.back())) hops.remove_suffix(1);
@@ -91,21 +90,24 @@ struct HopWalk {
 
 }  // namespace
 
-// Lines come first to last, so each one's walk overrides those before it unless it runs on into
-// them and they yield an address.
 [[gnu::flatten]] base::Address ClientHeader::client(const RequestHead& head, base::Address proxy,
                                                     const base::PrefixSet& trusted) const {
+  // A lone address is the client whether it is trusted or not.
+  const auto only = is_forwarded_ ? std::nullopt : base::parse_ipv4(sole_field(head, name_));
+  return only ? base::Address::v4(*only) : walk_lines(head, proxy, trusted);
+}
+
+// Lines come first to last, so each one's walk overrides those before it unless it runs on into
+// them and they yield an address.
+[[gnu::noinline]] base::Address ClientHeader::walk_lines(const RequestHead& head,
+                                                         base::Address proxy,
+                                                         const base::PrefixSet& trusted) const {
   base::Address client = proxy;
   bool is_named = false;
   FieldValues lines(head, name_);
   while (const auto hops = lines.next()) {
-    // The first line wins or loses as a whole, so its one address need not be looked up.
-    const auto only = is_named || is_forwarded_ ? std::nullopt : base::parse_ipv4(*hops);
-    if (only) {
-      client = base::Address::v4(*only);
-      is_named = true;
-    } else if (const HopWalk walk = walk_from_right(*hops, is_forwarded_, trusted);
-               walk.stopped || !is_named) {
+    const HopWalk walk = walk_from_right(*hops, is_forwarded_, trusted);
+    if (walk.stopped || !is_named) {
       client = walk.reached.value_or(proxy);
       is_named = walk.reached.has_value();
     }

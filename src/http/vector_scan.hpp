@@ -23,8 +23,8 @@ bool index_lines(std::string_view bytes, FieldIndex& index, uint64_t& notable) {
   size_t count = 0;
   const char* line = bytes.data();  // The one that the next line end closes.
   const auto add_lines = [&](size_t at, uint64_t ends) {
+    if (count + std::popcount(ends) > FieldIndex::capacity + 1) return false;
     for (; ends != 0; ends &= ends - 1) {
-      if (count > FieldIndex::capacity) return false;
       const size_t start = at + 1 + std::countr_zero(ends);
       notable |= static_cast<uint64_t>(contains(RequestFields::initials, *line)) << count;
       index.tags[count] = FieldIndex::tag_of(line);

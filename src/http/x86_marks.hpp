@@ -29,19 +29,14 @@ struct TargetMarks {
   uint32_t signs;  ///< Space, "?", "#", "%", and a dot or slash after a slash.
 };
 
-/// A vector of one byte, as a memory operand. GCC would build it anew in three instructions on
-/// every call, unless it is kept from seeing the contents.
+/// A vector of one byte, as a memory operand. If it were const, GCC would build it anew in three
+/// instructions on every call.
 template <char Byte>
-inline const char* repeated() {
-  alignas(32) static constexpr auto bytes = [] {
-    std::array<char, 32> all{};
-    all.fill(Byte);
-    return all;
-  }();
-  const char* opaque = bytes.data();
-  asm("" : "+r"(opaque));
-  return opaque;
-}
+alignas(32) inline constinit std::array<char, 32> repeated = [] {
+  std::array<char, 32> all{};
+  all.fill(Byte);
+  return all;
+}();
 
 struct Avx2 {
   static constexpr size_t block_bytes = 64;
@@ -89,7 +84,7 @@ struct Avx2 {
   }
   template <char Byte>
   [[HEADGATE_AVX2]] static __m256i all() {
-    return load(repeated<Byte>());
+    return load(repeated<Byte>.data());
   }
   template <char Byte>
   [[HEADGATE_AVX2]] static __m256i equal(__m256i text) {

@@ -60,7 +60,7 @@ inline limit::Name Attempt::name_in_store(const void* attempt) {
 /// What a rule, or a whole request, makes of its limits' outcomes.
 struct RuleResult {
   void add(const RuleResult& other) {
-    if (other.weight() > weight()) *this = other;
+    if (hit == nullptr || other.weight() > weight()) *this = other;
   }
   /// A missing key, which no wait cures, outweighs any other refusal.
   [[nodiscard]] std::pair<Verdict, base::Duration> weight() const {

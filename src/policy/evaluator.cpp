@@ -55,17 +55,16 @@ Evaluator::Evaluator(const Parts& parts, ReplyBuilder replies, Reporter reporter
 void Evaluator::use(const Rulebook& book, Scratch& scratch) {
   book_ = &book;
   scratch_ = &scratch;
-  concludes_all_ = reporter_.has_observer() || book.config->response.on_allowed;
+  concludes_all_ =
+      reporter_.has_observer() || book.config->response.on_allowed || !book.takes_shortcuts;
   replies_.use(book);
   reporter_.use(book, scratch);
 }
 
-// A prefetch waits for its page walk. Side by side in a loop of their own, several run at once.
 [[gnu::flatten]] void Evaluator::prepare(std::span<const Request> requests, Prepared* prepared,
                                          base::Instant now) {
   HitFinder& finder = scratch_->finder;
   const std::span<Prepared> burst(prepared, requests.size());
-  bool awaits_plans = false;
   std::span<const TokenId> tokens;
   if (finder.tokens() != nullptr) tokens = finder.prefetch_tokens(requests);
   for (const Request& request : requests) {
@@ -76,20 +75,26 @@ void Evaluator::use(const Rulebook& book, Scratch& scratch) {
     }
     prepared->client = {subject.client.high, subject.client.low};  // As they were just stored.
     prepared->behind_proxy = subject.behind_proxy;
-    const HitFinder::Found found = access_.is_exempt(subject.client, now)
-                                       ? HitFinder::Found{}
-                                       : finder.find(request, subject, prepared->hits);
-    prepared->count = found.count;
-    prepared->pending_token = found.pending_token;
-    prepared->is_complete = !found.is_irregular && found.count <= prepared->hits.size() &&
-                            (request.kind == Request::Kind::http || !subject.behind_proxy);
-    awaits_plans |= found.awaits_plan;
+    prepared->count = 0;
+    prepared->pending_token = 0;
+    prepared->is_complete = request.kind == Request::Kind::http || !subject.behind_proxy;
+    if (!access_.is_exempt(subject.client, now))
+      finder.find(request, subject, prepared->hits, *prepared);
     ++prepared;
   }
+  prefetch(burst, now);
+}
+
+// A prefetch waits for its page walk. Side by side in a loop of their own, several run at once.
+[[gnu::noinline, gnu::flatten]] void Evaluator::prefetch(std::span<Prepared> burst,
+                                                         base::Instant now) {
+  bool awaits_plans = false;
   for (Prepared& each : burst) {
     for (const Hit& hit : stored_hits(each)) {
-      if (hit.basis == Hit::Basis::plan_unknown) plans_.prefetch(hit.plan_id);
       prefetch_buckets(hit);
+      if (hit.basis != Hit::Basis::plan_unknown) continue;
+      plans_.prefetch(hit.plan_id);
+      awaits_plans = true;
     }
   }
   if (awaits_plans) {
@@ -126,8 +131,31 @@ void Evaluator::read_cached_plans(Prepared& prepared, base::Instant now) {
   decision.verdict = Verdict::allow;
   decision.has_ticket = false;
   decision.rule = {};
+  if (!prepared.is_complete || concludes_all_ || last_was_refused_ || is_resuming_ ||
+      ((prepared.behind_proxy || request.from_terminator) && access_.blocks_anyone()) ||
+      reporter_.samples_next(request.kind)) {
+    return evaluate(request, prepared, now, decision, 0);
+  }
+  // Most requests have their tokens at hand, and then nothing need be recorded for a conclusion.
+  const std::span hits(prepared.hits.data(), prepared.count);
+  size_t taken = 0;
+  for (const Hit& hit : hits) {
+    if (hit.allowance->has_follow_up) return evaluate(request, prepared, now, decision, taken);
+    for (const CompiledLimit& limit : hit.allowance->limits) {
+      if (!core_.take_at_once(*limit.quota, hit.key ^ limit.salt, hit.cost, now))
+        return evaluate(request, prepared, now, decision, taken);
+      ++taken;
+    }
+  }
+  reporter_.count(request.kind, hits, Verdict::allow);
+}
+
+/// The first `taken` limits have been charged already.
+[[gnu::noinline, gnu::flatten]] void Evaluator::evaluate(const Request& request,
+                                                         const Prepared& prepared, base::Now now,
+                                                         Decision& decision, size_t taken) {
   Evaluation e{request, prepared, decision, scratch_->finder, now};
-  if (access_.blocks_anyone() && refuse_if_blocked(e)) return;
+  if (taken == 0 && access_.blocks_anyone() && refuse_if_blocked(e)) return;
   bool is_lost = false;
   if (prepared.is_complete) {
     e.hits = {prepared.hits.data(), prepared.count};
@@ -149,10 +177,12 @@ void Evaluator::read_cached_plans(Prepared& prepared, base::Instant now) {
       attempt->hit = &hit;
       attempt->limit = &limit;
       attempt->of = &e;
-      const limit::Outcome outcome =
-          allowance.charges_at_once && !is_lost && !is_resuming_
-              ? core_.reserve(*limit.quota, attempt->key(), attempt->cost(), now)
-              : try_otherwise(*attempt, is_lost);
+      limit::Outcome outcome{.source = limit::Outcome::Source::host};
+      if (attempt >= first + taken) {
+        outcome = allowance.charges_at_once && !is_lost && !is_resuming_
+                      ? core_.reserve(*limit.quota, attempt->key(), attempt->cost(), now)
+                      : try_otherwise(*attempt, is_lost);
+      }
       attempt++->outcome = outcome;
       if (outcome.admitted() && outcome.wait == base::Duration{}) continue;
       is_routine = false;
@@ -209,7 +239,9 @@ void Evaluator::resume(const Request& request, const Prepared& prepared, WaitId 
     std::copy_n(prepared.hits.begin(), hits.size(), hits.begin());
   } else {
     const Subject& subject = e.finder.reader().read(e.request, prepared.client);
-    hits = hits.first(e.finder.find(e.request, subject, hits).count);
+    Prepared all{};
+    e.finder.find(e.request, subject, hits, all);
+    hits = hits.first(all.count);
   }
   std::optional<uint64_t> awaited;
   for (Hit& hit : hits) {

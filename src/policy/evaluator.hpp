@@ -39,6 +39,7 @@ class Evaluator {
 
  private:
   // Finding the hits.
+  void prefetch(std::span<Prepared> burst, base::Instant now);
   void prefetch_buckets(const Hit& hit) const;
   void read_cached_plans(Prepared& prepared, base::Instant now);
   bool complete_hits(Evaluation& e);
@@ -46,6 +47,8 @@ class Evaluator {
   bool refuse_if_blocked(const Evaluation& e);
 
   // Charging.
+  void evaluate(const Request& request, const Prepared& prepared, base::Now now, Decision& decision,
+                size_t taken);
   bool is_known_to_lose(const Evaluation& e);
   limit::Outcome try_otherwise(const Attempt& attempt, bool is_lost);
   void refund(Attempt& attempt);

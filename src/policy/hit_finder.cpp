@@ -4,6 +4,19 @@
 
 namespace headgate::policy {
 
+[[gnu::noinline, gnu::flatten]] void HitFinder::add_each_key(const CompiledRule& rule,
+                                                             const Request& request,
+                                                             const Subject& subject,
+                                                             std::span<Hit> room,
+                                                             Prepared& found) const {
+  const uint32_t cost = rule.has_varying_cost ? cost_of(rule, request, subject) : rule.cost;
+  const uint32_t first = found.count;
+  rule.key.read(subject, [&](const RequestKey& key) {
+    add_key(rule, request, subject, key, cost, room, found);
+  });
+  if (found.count > first + 1 || rule.is_partly_enforced) found.is_complete = false;
+}
+
 [[gnu::noinline]] uint32_t HitFinder::cost_of(const CompiledRule& rule, const Request& request,
                                               const Subject& subject) {
   if (!rule.costs) return std::clamp<uint32_t>(request.bytes, 1, INT32_MAX);
@@ -29,18 +42,18 @@ namespace headgate::policy {
 }
 
 /// A dry run holds no request. It leaves this one out, since it cannot say what it would have done.
-bool HitFinder::await_token(uint64_t token, Hit& hit, Found& found) {
+bool HitFinder::await_token(uint64_t token, Hit& hit, Prepared& found) {
   if (hit.allowance->dry_run) {
     hit.basis = Hit::Basis::skipped;
     return false;
   }
   if (token != unchecked_token) found.pending_token = token;
-  found.is_irregular = true;
+  found.is_complete = false;
   return true;
 }
 
 [[gnu::noinline]] bool HitFinder::read_claimed_plan(const Request& request, const Subject& subject,
-                                                    Hit& hit, Found& found) const {
+                                                    Hit& hit, Prepared& found) const {
   const bool is_header = book_.plan_source->kind() == config::KeyPart::Kind::header;
   if (is_header && !subject.behind_proxy && !request.from_terminator) return true;
   // A proxy that adds its header puts it after any that the client sent.

@@ -15,13 +15,6 @@ namespace headgate::policy {
 /// space, so it is for one thread.
 class HitFinder {
  public:
-  struct Found {
-    uint32_t count = 0;  ///< Those beyond the room are counted, and not stored.
-    bool awaits_plan = false;
-    bool is_irregular = false;   ///< Some hit must go through finish().
-    uint64_t pending_token = 0;  ///< One that an enforced rule needs.
-  };
-
   explicit HitFinder(const Rulebook& book) : book_(book), reader_(book.index) {}
 
   RequestMatcher& reader() { return reader_; }
@@ -33,40 +26,18 @@ class HitFinder {
   /// cache. Each id is for SubjectScratch::note_token().
   std::span<const TokenId> prefetch_tokens(std::span<const Request> requests);
 
-  Found find(const Request& request, const Subject& subject, std::span<Hit> room) {
-    Found found;
+  /// Adds the request's hits to those that `found` counts. Any beyond the room are not stored.
+  void find(const Request& request, const Subject& subject, std::span<Hit> room, Prepared& found) {
     for (const uint32_t rule : reader_.match(subject))
       add(book_.rules[rule], request, subject, room, found);
-    return found;
   }
 
   /// Adds a hit for each value of one rule's key.
   void add(const CompiledRule& rule, const Request& request, const Subject& subject,
-           std::span<Hit> room, Found& found) const {
-    const uint32_t cost = rule.has_varying_cost ? cost_of(rule, request, subject) : rule.cost;
-    const uint32_t first = found.count;
-    rule.key.read(subject, [&](const RequestKey& key) {
-      if (found.count++ >= room.size()) [[unlikely]]
-        return;
-      Hit& hit = room[found.count - 1];
-      hit.key = key.hash ^ rule.key_salt;
-      hit.allowance = rule.allowances.data();
-      hit.cost = cost;
-      hit.variant = key.variant;
-      hit.basis = Hit::Basis::key;
-      hit.plan_is = Hit::PlanIs::known;
-      if (key.status != RequestKey::Status::present) [[unlikely]] {
-        const bool is_pending = key.status == RequestKey::Status::pending;
-        if (!is_pending || await_token(key.hash, hit, found))
-          lack_key(subject.client, hit, is_pending);
-      } else if (rule.by_plan) {
-        find_plan(request, subject, key, hit, found);
-        found.awaits_plan |= hit.basis == Hit::Basis::plan_unknown;
-      }
-      if (hit.basis == Hit::Basis::skipped) --found.count;
-      found.is_irregular |= hit.basis == Hit::Basis::missing;
-    });
-    found.is_irregular |= found.count > first + 1 || rule.is_partly_enforced;
+           std::span<Hit> room, Prepared& found) const {
+    const uint64_t hash = rule.is_plain ? rule.key.read_plain(subject) : 0;
+    if (hash == 0) return add_each_key(rule, request, subject, room, found);
+    add_key(rule, request, subject, {hash, hash}, rule.cost, room, found);
   }
 
   /// Completes a hit of basis `plan_unknown` with the plan that the file or the store gives its
@@ -93,19 +64,47 @@ class HitFinder {
                              std::span<char> out);
 
  private:
+  void add_key(const CompiledRule& rule, const Request& request, const Subject& subject,
+               const RequestKey& key, uint32_t cost, std::span<Hit> room, Prepared& found) const {
+    if (found.count++ >= room.size()) [[unlikely]] {
+      found.is_complete = false;
+      return;
+    }
+    Hit& hit = room[found.count - 1];
+    hit.key = key.hash ^ rule.key_salt;
+    hit.allowance = rule.allowances.data();
+    hit.cost = cost;
+    hit.variant = key.variant;
+    hit.basis = Hit::Basis::key;
+    hit.plan_is = Hit::PlanIs::known;
+    if (key.status != RequestKey::Status::present) {
+      const bool is_pending = key.status == RequestKey::Status::pending;
+      if (!is_pending || await_token(key.hash, hit, found))
+        lack_key(subject.client, hit, is_pending);
+    } else if (rule.by_plan) {
+      find_plan(request, subject, key, hit, found);
+    } else {
+      return;
+    }
+    if (hit.basis == Hit::Basis::skipped) --found.count;
+    if (hit.basis == Hit::Basis::missing) found.is_complete = false;
+  }
+  void add_each_key(const CompiledRule& rule, const Request& request, const Subject& subject,
+                    std::span<Hit> room, Prepared& found) const;
+
   static uint32_t cost_of(const CompiledRule& rule, const Request& request, const Subject& subject);
   void lack_key(base::Address client, Hit& hit, bool may_have_one = false) const;
   void lack_plan(base::Address client, Hit& hit) const;
   static void count_by_address(base::Address client, Hit& hit);
   // False if the hit is skipped.
-  static bool await_token(uint64_t token, Hit& hit, Found& found);
+  static bool await_token(uint64_t token, Hit& hit, Prepared& found);
   bool read_claimed_plan(const Request& request, const Subject& subject, Hit& hit,
-                         Found& found) const;
+                         Prepared& found) const;
 
   bool is_enforced(const Request& request, base::Address client, const Hit& hit);
 
   void find_plan(const Request& request, const Subject& subject, const RequestKey& key, Hit& hit,
-                 Found& found) const {
+                 Prepared& found) const {
     hit.plan_id = key.plan_id;
     hit.is_verified = key.verified;
     hit.claimed_plan = Hit::no_plan;

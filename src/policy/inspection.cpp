@@ -141,11 +141,10 @@ KeyState& meant_of(std::span<KeySurvey> readings) {
 std::vector<Hit> hits_of(const Rulebook& book, HitFinder& finder, const Request& request,
                          const CompiledRule& rule, const PlanSource& plans) {
   const Subject& subject = finder.reader().read(request);
-  const Prepared prepared{.client = subject.client, .behind_proxy = subject.behind_proxy};
+  Prepared prepared{.client = subject.client, .behind_proxy = subject.behind_proxy};
   std::vector<Hit> hits(KeyReader::max_keys);
-  HitFinder::Found found;
-  finder.add(rule, request, subject, hits, found);
-  hits.resize(found.count);
+  finder.add(rule, request, subject, hits, prepared);
+  hits.resize(prepared.count);
   for (Hit& hit : hits) {
     if (hit.basis != Hit::Basis::plan_unknown) continue;
     const std::string_view api_key = finder.plan_key_of(request, prepared.client, hit);

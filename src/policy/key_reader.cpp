@@ -97,6 +97,9 @@ KeyReader::KeyReader(RuleIndex& index, const config::Rule& rule)
   const auto credential = std::ranges::find_if(rule.key, is_credential);
   if (credential != rule.key.end()) plan_part_ = credential - rule.key.begin();
   is_verified_ = rule.key[plan_part_].kind == Kind::jwt;
+  if (parts_.size() != 1) return;
+  plain_field_ = parts_[0].field_as_sent();
+  is_plain_address_ = parts_[0].kind() == Kind::ip && !by_plan_;
 }
 
 KeyReader KeyReader::of_address(RuleIndex& index) { return {index, config::Rule{}}; }

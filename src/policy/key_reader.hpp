@@ -45,6 +45,7 @@ class KeyReader {
   static constexpr size_t max_keys = ValueReader::max_variants;
 
   KeyReader(RuleIndex& index, const config::Rule& rule);
+  KeyReader(KeyReader&&) = default;
   /// For the client's address, where that stands in for a missing key.
   static KeyReader of_address(RuleIndex& index);
 
@@ -60,6 +61,14 @@ class KeyReader {
     } else {
       visit_variants(subject, choices, visit);
     }
+  }
+
+  /// A shortcut for read(): the hash and plan id of the request's one key, if that is its address
+  /// or a header that it sends once. Otherwise zero.
+  [[nodiscard]] uint64_t read_plain(const Subject& subject) const {
+    if (plain_field_ == nullptr) return is_plain_address_ ? hash(subject.client) : 0;
+    const std::string_view text = http::sole_field(*subject.head, *plain_field_);
+    return text.empty() ? 0 : hasher_->text(text);
   }
 
   /// RequestKey::hash, for a key whose only part is the address.
@@ -129,6 +138,8 @@ class KeyReader {
 
   const base::Hasher* hasher_;
   std::vector<ValueReader> parts_;
+  const http::FieldName* plain_field_ = nullptr;  // In `parts_`.
+  bool is_plain_address_ = false;
   uint8_t plan_part_ = 0;
   bool by_plan_;
   bool is_verified_ = false;

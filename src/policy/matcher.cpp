@@ -62,8 +62,10 @@ Matcher::Matcher(const config::Config& config, Request::Kind kind, const base::H
 
 [[gnu::noinline, gnu::flatten]] bool Matcher::is_reading_excepted(const Alternative& one,
                                                                   const Subject& reading) const {
-  return (one.rule_except != 0 && exceptions_[one.rule_except].any_holds(reading)) ||
-         (one.own_except != 0 && exceptions_[one.own_except].any_holds(reading));
+  const auto holds = [&](uint32_t list) {
+    return list != 0 && exceptions_[list].first(reading) != ClauseIndex::none;
+  };
+  return holds(one.rule_except) || holds(one.own_except);
 }
 
 }  // namespace headgate::policy

@@ -22,19 +22,28 @@ class Matcher {
   Matcher(const config::Config& config, Request::Kind kind, const base::Hasher& hasher,
           RegexSet& regexes);
 
-  /// Visits (index in `Config::rules`, whether an `except` holds) for each way in which a rule's
-  /// `match` holds, in any order. A rule applies if any of its visits is not excepted.
-  template <class Visit>
-  void find(const Subject& subject, Visit visit) const {
-    for (const Subject* reading = &subject; reading != nullptr; reading = reading->other_reading) {
-      index_.find(*reading, [&](uint32_t clause) {
-        const Alternative& one = alternatives_[clause];
-        visit(one.rule, one.has_exceptions && is_excepted(one, subject));
-      });
+  /// Writes the index in `Config::rules` of each rule that applies by one reading of the subject,
+  /// in any order and perhaps more than once. `out` must have room(). Returns the end.
+  uint32_t* find(const Subject& subject, const Subject& reading, uint32_t* out,
+                 bool heeds_exceptions = true) const {
+    const uint32_t* const end = index_.find_candidates(reading, Append{out}).end;
+    for (const ClauseIndex::Candidate candidate : std::span<const uint32_t>(out, end)) {
+      const Alternative& one = alternatives_[ClauseIndex::source_of(candidate)];
+      if (index_.holds(candidate, reading) &&
+          !(one.has_exceptions && heeds_exceptions && is_excepted(one, subject))) {
+        *out++ = one.rule;
+      }
     }
+    return out;
   }
+  [[nodiscard]] size_t room() const { return index_.most_candidates(); }
 
  private:
+  struct Append {
+    void operator()(uint32_t value) { *end++ = value; }
+    uint32_t* end;
+  };
+
   /// A rule's `match`, or one entry of it.
   struct Alternative {
     uint32_t rule = 0;

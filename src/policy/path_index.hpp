@@ -25,16 +25,13 @@ class PathIndex {
 
   [[nodiscard]] bool empty() const { return any_host_ == 0 && !has_hosts_; }
 
+  /// The most that one find() visits.
+  [[nodiscard]] size_t values() const { return paths_.values(); }
+
   template <class Visit>
-  void find(std::string_view host, std::string_view path, Visit visit) const {
-    paths_.find(any_host_, path, visit);
-    if (!has_hosts_) return;
-    paths_.find(root_of(host, whole_host), path, visit);
-    for (const size_t size : suffix_sizes_) {
-      if (size > host.size()) break;
-      const std::string_view suffix = host.substr(host.size() - size);
-      if (suffix.front() == '.') paths_.find(root_of(suffix, host_suffix), path, visit);
-    }
+  Visit find(const std::string_view& host, const std::string_view& path, Visit visit) const {
+    const Visit after = paths_.find(any_host_, path, visit);
+    return has_hosts_ ? find_by_host(host, path, after) : after;
   }
 
  private:
@@ -44,6 +41,18 @@ class PathIndex {
     uint64_t hash = 0;  // Keyed, so it stands for the name.
     uint32_t root = 0;
   };
+
+  template <class Visit>
+  [[gnu::noinline]] Visit find_by_host(std::string_view host, std::string_view path,
+                                       Visit visit) const {
+    visit = paths_.find(root_of(host, whole_host), path, visit);
+    for (const size_t size : suffix_sizes_) {
+      if (size > host.size()) break;
+      const std::string_view suffix = host.substr(host.size() - size);
+      if (suffix.front() == '.') visit = paths_.find(root_of(suffix, host_suffix), path, visit);
+    }
+    return visit;
+  }
 
   [[nodiscard]] uint32_t root_of(std::string_view name, HostKind kind) const;
   void add_host(std::string_view name, HostKind kind, uint32_t root);

@@ -33,22 +33,29 @@ class PathTrie {
   /// Builds one more trie, of at least one entry, and returns its root. No root is zero.
   uint32_t add(std::vector<Entry> entries);
 
+  /// Of all the tries.
+  [[nodiscard]] size_t values() const { return values_.size(); }
+
+  /// Returns the visitor, as those that build on this do. One that is passed on by value, and not
+  /// by its address, can stay in registers.
   template <class Visit>
-  void find(uint32_t root, std::string_view path, Visit visit) const {
+  Visit find(uint32_t root, std::string_view path, Visit visit) const {
     const char* at = path.data();
     size_t left = path.size();
+    const Node* const nodes = nodes_.data();
     for (uint32_t index = root; index != 0;) {
-      const Node& node = nodes_[index];
-      if (left < node.size || (leading_word(at, left) & node.mask) != node.label) return;
+      const Node& node = nodes[index];
+      if (left < node.size || (leading_word(at, left) & node.mask) != node.label) break;
       at += node.size;
       left -= node.size;
       const uint32_t end = left == 0 ? node.exact_end : node.prefix_end;
       for (uint32_t value = node.values; value != end; ++value) visit(values_[value]);
-      if (left == 0) return;
+      if (left == 0) break;
       const uint32_t branch = uint32_t{static_cast<uint8_t>(*at)} - node.first_byte;
-      if (branch >= node.branches) return;
+      if (branch >= node.branches) break;
       index = children_[node.children + branch];
     }
+    return visit;
   }
 
  private:

@@ -26,13 +26,16 @@ class Reporter {
 
   /// Of any request that has its verdict.
   void count(const Evaluation& e) {
-    for (const Hit& hit : e.hits) hit.allowance->counters[options_.worker].matched.add();
-    const bool is_http = e.request.kind == Request::Kind::http;
-    if (is_http) telemetry_.requests[static_cast<size_t>(e.decision.verdict)].add();
-    Sampler& sampler = is_http ? request_sampler_ : other_sampler_;
-    if (sampler.picks()) [[unlikely]]
-      sample(e, sampler);
+    if (count(e.request.kind, e.hits, e.decision.verdict)) [[unlikely]]
+      sample(e, sampler_for(e.request.kind));
   }
+  /// Enough for a request that is not sampled. True if it is.
+  bool count(Request::Kind kind, std::span<const Hit> hits, Verdict verdict) {
+    for (const Hit& hit : hits) hit.allowance->counters[options_.worker].matched.add();
+    if (kind == Request::Kind::http) telemetry_.requests[static_cast<size_t>(verdict)].add();
+    return sampler_for(kind).picks();
+  }
+  bool samples_next(Request::Kind kind) { return sampler_for(kind).picks_next(); }
 
   /// Also of a request that some rule refuses or delays, if only in a dry run.
   void count_objections(const Evaluation& e, const RuleResult& decisive);
@@ -46,6 +49,9 @@ class Reporter {
   void show_observer(const Evaluation& e, const RuleResult& decisive);
 
  private:
+  Sampler& sampler_for(Request::Kind kind) {
+    return kind == Request::Kind::http ? request_sampler_ : other_sampler_;
+  }
   void sample(const Evaluation& e, Sampler& sampler);
   void strike(const Evaluation& e, const RuleResult& result);
   void log(const Evaluation& e, const RuleResult& result);

@@ -8,8 +8,8 @@ namespace headgate::policy {
 
 RequestMatcher::RequestMatcher(const RuleIndex& index)
     : index_(index),
-      found_(index.rule_count_),
-      found_in_turn_(index.rule_count_),
+      found_(2 * std::ranges::max_element(index.matchers_, {}, &Matcher::room)->room() + 1,
+             base::Paging::on_use),
       scratch_(index.regexes_) {
   subject_.scratch = &scratch_;
   subject_.path_regexes = &scratch_.regexes;
@@ -37,15 +37,27 @@ RequestMatcher::RequestMatcher(const RuleIndex& index)
   subject_.ja4 = request.hello->ja4();
 }
 
-[[gnu::noinline]] void RequestMatcher::sort_rules(std::span<uint32_t> rules) {
-  if (rules.size() == 2) return std::swap(rules[0], rules[1]);
-  std::ranges::sort(rules);
+/// Adds the rules of any other reading to those of the first, and puts each once in order.
+[[gnu::noinline]] std::span<uint32_t> RequestMatcher::complete(const Subject& subject,
+                                                               std::span<uint32_t> rules,
+                                                               bool heeds_exceptions) const {
+  uint32_t* const first = rules.data();
+  uint32_t* end = first + rules.size();
+  if (subject.other_reading != nullptr)
+    end = matcher_for(subject).find(subject, *subject.other_reading, end, heeds_exceptions);
+  if (end == first + 2 && first[0] > first[1]) {
+    std::swap(first[0], first[1]);
+    return {first, end};
+  }
+  std::sort(first, end);
+  return {first, std::unique(first, end)};
 }
 
-std::map<uint32_t, bool> RequestMatcher::match_with_excepted(const Subject& subject) const {
+std::map<uint32_t, bool> RequestMatcher::match_with_excepted(const Subject& subject) {
+  uint32_t* const end = matcher_for(subject).find(subject, subject, found_.data(), false);
   std::map<uint32_t, bool> applies;
-  matcher_for(subject).find(subject,
-                            [&](uint32_t rule, bool excepted) { applies[rule] |= !excepted; });
+  for (const uint32_t rule : complete(subject, {found_.data(), end}, false)) applies[rule] = false;
+  for (const uint32_t rule : match(subject)) applies[rule] = true;
   return applies;
 }
 

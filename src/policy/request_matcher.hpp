@@ -1,11 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
-#include <utility>
-#include <vector>
 
+#include "headgate/base/table_memory.hpp"
 #include "rule_index.hpp"
 #include "subject.hpp"
 
@@ -36,24 +37,20 @@ class RequestMatcher {
   /// The indexes of the rules that apply, ascending.
   std::span<const uint32_t> match(const Subject& subject) {
     uint32_t* const found = found_.data();
-    uint32_t* end = found;
-    bool is_ascending = true;
-    const uint64_t turn = ++match_turn_;
-    matcher_for(subject).find(subject, [&](uint32_t rule, bool excepted) {
-      if (excepted || std::exchange(found_in_turn_[rule], turn) == turn) return;
-      if (end != found && end[-1] > rule) is_ascending = false;
-      *end++ = rule;
-    });
-    if (!is_ascending) sort_rules({found, end});
-    return {found, end};
+    const std::span rules(found, matcher_for(subject).find(subject, subject, found));
+    const bool is_final = subject.other_reading == nullptr &&
+                          std::ranges::adjacent_find(rules, std::greater_equal()) == rules.end();
+    return is_final ? rules : complete(subject, rules, true);
   }
 
   /// Each rule whose `match` holds, and whether it applies or is excepted. It allocates.
-  [[nodiscard]] std::map<uint32_t, bool> match_with_excepted(const Subject& subject) const;
+  [[nodiscard]] std::map<uint32_t, bool> match_with_excepted(const Subject& subject);
 
  private:
   [[nodiscard]] const Matcher& matcher_for(const Subject& subject) const {
-    return index_.matchers_[static_cast<size_t>(subject.kind)];
+    constexpr auto http = Request::Kind::http;  // Whose place is then worked out when compiling.
+    return subject.kind == http ? index_.matchers_[static_cast<size_t>(http)]
+                                : index_.matchers_[static_cast<size_t>(subject.kind)];
   }
 
   [[nodiscard]] base::Address client_behind_proxy(const Request& request) const {
@@ -83,13 +80,12 @@ class RequestMatcher {
 
   void normalise(const http::RequestHead& head);
   void read_headless(const Request& request);
-  static void sort_rules(std::span<uint32_t> rules);
+  std::span<uint32_t> complete(const Subject& subject, std::span<uint32_t> rules,
+                               bool heeds_exceptions) const;
 
   const RuleIndex& index_;
   Subject subject_;
-  std::vector<uint32_t> found_;
-  std::vector<uint64_t> found_in_turn_;
-  uint64_t match_turn_ = 0;
+  base::TableMemory<uint32_t> found_;
   SubjectScratch scratch_;
   Subject other_reading_;
 };

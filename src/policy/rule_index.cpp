@@ -36,7 +36,6 @@ RuleIndex::RuleIndex(const config::Config& config, const base::Hasher& hasher)
     : hasher_(hasher),
       trusted_(config.trusted_proxies),
       client_header_(config.client_header),
-      rule_count_(config.rules.size()),
       jwt_(config.jwt),
       claims_(claims_of(config)) {
   for (size_t kind = 0; kind < matchers_.size(); ++kind) {
@@ -53,11 +52,11 @@ MatchList::MatchList(RuleIndex& index, std::span<const config::Match* const> mat
 }
 
 std::optional<uint32_t> MatchList::first(const Subject& subject) const {
-  uint32_t first = UINT32_MAX;
+  uint32_t first = ClauseIndex::none;
   for (const Subject* reading = &subject; reading != nullptr; reading = reading->other_reading) {
-    clauses_.find(*reading, [&](uint32_t found) { first = std::min(first, found); });
+    first = std::min(first, clauses_.first(*reading));
   }
-  return first == UINT32_MAX ? std::nullopt : std::optional(first);
+  return first == ClauseIndex::none ? std::nullopt : std::optional(first);
 }
 
 }  // namespace headgate::policy

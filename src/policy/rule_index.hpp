@@ -39,7 +39,6 @@ class RuleIndex {
   http::ClientHeader client_header_;
   RegexSet regexes_;
   std::array<Matcher, 4> matchers_;  // By Request::Kind.
-  size_t rule_count_;
   const std::optional<config::Jwt>& jwt_;
   std::vector<std::string> claims_;
 };

@@ -199,6 +199,7 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
     : config(std::make_shared<const config::Config>(std::move(source))),
       generation(earlier != nullptr ? earlier->generation + 1 : 1),
       has_store(config->redis && !options.stand_alone),
+      takes_shortcuts(options.takes_shortcuts),
       index(*config, options.hasher),
       trusted(config->trusted_proxies),
       plans(*config, options.hasher),
@@ -213,6 +214,7 @@ Rulebook::Rulebook(config::Config source, const Policy::Options& options, limit:
   for (const config::Rule& settings : config->rules) {
     CompiledRule& rule = rules.emplace_back(settings, index, options.hasher);
     rule.index = rules.size() - 1;
+    rule.is_plain = takes_shortcuts && !rule.has_varying_cost && !rule.is_partly_enforced;
     if (const CompiledRule* before = earlier_rules[settings.name]) rule.counters = before->counters;
     if (!settings.costs.empty()) {
       std::vector<const config::Match*> matches;

@@ -74,6 +74,7 @@ struct CompiledRule {
   bool by_plan;
   bool has_varying_cost;
   bool is_partly_enforced;
+  bool is_plain = false;  ///< KeyReader::read_plain() may be tried.
   KeyReader key;
 
   KeyReader address_key;
@@ -102,6 +103,7 @@ struct Rulebook {
   std::shared_ptr<const config::Config> config;
   uint64_t generation;
   bool has_store;
+  bool takes_shortcuts;
   bool has_shared_limits = false;
   bool has_list_plans = false;  ///< A key's buckets depend on its plan.
   RuleIndex index;

@@ -19,6 +19,7 @@ class Sampler {
 
   /// Counts an event. If it is picked, take() must follow.
   bool picks() { return --countdown_ == 0; }
+  [[nodiscard]] bool picks_next() const { return countdown_ == 1; }
   /// How many events the picked one stands for.
   uint32_t take(uint64_t random);
   void tick();

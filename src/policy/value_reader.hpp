@@ -53,6 +53,11 @@ class ValueReader {
     return {field(*subject.head, variant, choices)};
   }
 
+  /// The header whose value read() gives unchanged, or null.
+  [[nodiscard]] const http::FieldName* field_as_sent() const {
+    return is_header_as_sent_ ? &name_.field() : nullptr;
+  }
+
   /// For a claim. `scratch` must hold the head.
   [[nodiscard]] TokenId token_id(const http::RequestHead& head, KeyVariant variant,
                                  SubjectScratch& scratch) const;
@@ -69,10 +74,8 @@ class ValueReader {
  private:
   std::string_view field(const http::RequestHead& head, KeyVariant variant,
                          KeyVariant& choices) const {
-    http::FieldValues values(head, name_.field());
-    const std::optional<std::string_view> first = values.next();
-    if (!first) return {};
-    return values.next() ? choose(head, variant, choices) : *first;
+    const std::string_view sole = http::sole_field(head, name_.field());
+    return sole.empty() ? choose(head, variant, choices) : sole;
   }
   std::string_view token(const http::RequestHead& head, KeyVariant variant, KeyVariant& choices,
                          SubjectScratch& scratch) const;

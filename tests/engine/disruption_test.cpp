@@ -32,7 +32,8 @@ config::Config settings(unsigned bits) {
 /// The policy lasts through all seeds. Each starts at a time by which every limit is as new.
 class Site {
  public:
-  Site() : policy(settings(0), {}) {
+  explicit Site(bool shortcuts = true)
+      : takes_shortcuts(shortcuts), policy(settings(0), {.takes_shortcuts = shortcuts}) {
     for (unsigned bits = 0; bits < 16; ++bits) configs_.push_back(settings(bits));
   }
 
@@ -43,6 +44,7 @@ class Site {
     policy.maintain(now);
   }
 
+  const bool takes_shortcuts;
   policy::Policy policy;
 
  private:
@@ -106,7 +108,8 @@ class Run {
         random_(seed),
         bits_(seed / 4 % 8),
         bridge_(site.policy,
-                {Bridge::first_start.mono + seed * 3min, Bridge::first_start.unix_offset}) {
+                {Bridge::first_start.mono + seed * 3min, Bridge::first_start.unix_offset}, false,
+                site.takes_shortcuts) {
     site.configure(bits_, bridge_.now);
     bridge_.tailroom = pick(2) * 300;
     for (Peer* end : {&client_, &server_}) end->window = pick(3) == 0 ? 500 + pick(2000) : 0xffff;
@@ -114,7 +117,8 @@ class Run {
     std::ranges::sort(disruptions_, std::greater());
   }
 
-  void play() {
+  /// Returns the frames that the engine has sent.
+  std::vector<Bytes> play() {
     const policy::Stats before = site_.policy.stats();
     for (; tick_ < max_ticks && !is_over() && !testing::Test::HasFailure(); ++tick_) {
       disrupt();
@@ -132,6 +136,7 @@ class Run {
     judge(before, site_.policy.stats());
     bridge_.engine.stop(bridge_.now);
     EXPECT_EQ(bridge_.buffers_out, 0);
+    return std::move(sent_);
   }
 
  private:
@@ -298,6 +303,7 @@ class Run {
     for (auto& sent = bridge_.sent(net::opposite(from)); !sent.empty(); sent.pop_front()) {
       const bool is_forged = base::load_be16(&sent[0][from == Side::outside ? 34 : 36]) < 100;
       is_forged ? take_forged(from, sent[0]) : after.put(sent[0]);
+      sent_.push_back(std::move(sent[0]));
     }
     for (const Bytes& frame : after.tick()) {
       const std::optional<Segment> segment = read_frame(path_, from, frame);
@@ -453,7 +459,7 @@ class Run {
   Peer client_{false, near_wrap(), timestamps_};
   Peer server_{true, near_wrap(), timestamps_};
   std::array<Cable, 2> links_{Cable{link(), link()}, Cable{link(), link()}};
-  std::vector<Bytes> answers_to_forged_;
+  std::vector<Bytes> answers_to_forged_, sent_;
 
   std::vector<int> disruptions_;
   int tick_ = 0, calm_at_ = 0, stalled_until_ = 0, leaks_until_ = 0, reload_at_ = -1,
@@ -484,6 +490,17 @@ TEST(Disruption, RareCasesHold) {
   for (const auto& [seed, what] : cases) {
     SCOPED_TRACE(what);
     std::make_unique<test::Run>(site, seed, totals)->play();
+  }
+}
+
+TEST(Disruption, ShortcutsChangeNoFrame) {
+  Site quick;
+  Site plain(false);
+  Totals totals;
+  for (unsigned seed = 0; seed < from_environment("SIMULATION_SEEDS", 160) / 2; ++seed) {
+    const bool are_the_same = std::make_unique<test::Run>(quick, seed, totals)->play() ==
+                              std::make_unique<test::Run>(plain, seed, totals)->play();
+    ASSERT_TRUE(are_the_same) << "seed " << seed;
   }
 }
 

@@ -13,6 +13,7 @@ policy_test = executable(
     'reload_test.cpp',
     'reply_test.cpp',
     'rollout_test.cpp',
+    'shortcuts_test.cpp',
     'store_test.cpp',
     'token_test.cpp',
     'verdict_test.cpp',

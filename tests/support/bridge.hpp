@@ -17,6 +17,7 @@ namespace headgate::test {
 /// allocation of its own, so that AddressSanitizer sees any byte read or written outside one.
 class Bridge : engine::Io {
   std::unique_ptr<policy::Policy> own_policy_;
+  bool takes_shortcuts_ = true;
 
  public:
   explicit Bridge(std::string_view yaml, bool watch_only = false)
@@ -24,8 +25,12 @@ class Bridge : engine::Io {
         policy(*own_policy_),
         engine(options(watch_only), policy.decider(0), *this) {}
   /// With a policy that outlives it, since making one takes much longer than making an engine.
-  Bridge(policy::Policy& shared, base::Now start, bool watch_only = false)
-      : now(start), policy(shared), engine(options(watch_only), policy.decider(0), *this) {}
+  Bridge(policy::Policy& shared, base::Now start, bool watch_only = false,
+         bool takes_shortcuts = true)
+      : takes_shortcuts_(takes_shortcuts),
+        now(start),
+        policy(shared),
+        engine(options(watch_only), policy.decider(0), *this) {}
   ~Bridge() override { engine.stop(now); }
 
   static config::Config with_small_tables(std::string_view yaml) {
@@ -84,7 +89,9 @@ class Bridge : engine::Io {
 
  private:
   [[nodiscard]] engine::Engine::Options options(bool watch_only) const {
-    return {.connections = policy.config()->tables.connections, .watch_only = watch_only};
+    return {.connections = policy.config()->tables.connections,
+            .watch_only = watch_only,
+            .takes_shortcuts = takes_shortcuts_};
   }
 
   net::Frame make(uint32_t size, uint32_t more = 0) {

@@ -41,7 +41,7 @@ class Hasher {
 
   /// `state` chains calls, or sets one family of keys apart from another.
   [[nodiscard]] uint64_t words(uint64_t a, uint64_t b, uint64_t state = 0) const {
-    return encrypt(nh(0, state, not_a_text) + nh(2, a, b));
+    return encrypt((state == 0 ? words_lead_ : nh(0, state, not_a_text)) + nh(2, a, b));
   }
 
   [[nodiscard]] uint64_t text(std::string_view bytes, uint64_t state = 0) const {
@@ -80,6 +80,7 @@ class Hasher {
 
   alignas(16) std::array<uint32_t, 44> round_keys_{};
   std::array<uint64_t, 2 + chunk_bytes / 8> nh_key_{};
+  __uint128_t words_lead_ = 0;  // nh(0, 0, not_a_text).
   Secret secret_;
 };
 

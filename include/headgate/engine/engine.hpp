@@ -36,6 +36,7 @@ class Engine {
     /// For replay: checksums are not checked, nothing is forged or delayed, a connection is still
     /// read after a refusal, and gaps are stepped over.
     bool watch_only = false;
+    bool takes_shortcuts = true;  ///< False for the tests that show that they change nothing.
   };
 
   Engine(const Options& options, policy::Decider& decider, Io& io);

@@ -33,7 +33,8 @@ class FieldName {
     if (line.size() <= size) return false;
     const char* after = line.data() + size;
     if (((base::load<uint64_t>(after - 8) | tail_fold_) & tail_mask_) != tail_) return false;
-    for (size_t at = 0; at + 8 < size; at += 8) {
+    if (size > 8 && (base::load<uint64_t>(line.data()) | lead_fold_) != lead_) return false;
+    for (size_t at = 8; at + 8 < size; at += 8) {
       const auto word = base::load<uint64_t>(&line[at]) | base::load<uint64_t>(&fold_[at]);
       if (word != base::load<uint64_t>(&lower_[at])) return false;
     }
@@ -41,6 +42,7 @@ class FieldName {
     return *after == ':' || *after == '\r' || *after == '\n';
   }
 
+  [[nodiscard]] bool has_underscore() const { return has_underscore_; }
   /// The same, with a dash allowed in place of each underscore.
   [[nodiscard]] bool names_loosely(std::string_view line) const {
     return has_underscore_ && names_with_dashes(line);
@@ -76,6 +78,8 @@ class FieldName {
   uint64_t tail_ = 0;  // The last eight bytes of lower_ and of fold_, and which of them exist.
   uint64_t tail_fold_ = 0;
   uint64_t tail_mask_ = 0;
+  uint64_t lead_ = 0;  // Their first eight, in a longer name.
+  uint64_t lead_fold_ = 0;
   std::string lower_;
   std::string fold_;  // 0x20 where lower_ has a letter.
   bool has_underscore_ = false;
@@ -86,6 +90,8 @@ inline std::string_view field_value(std::string_view line, size_t name_size) {
   const char* from = line.data() + name_size;
   if (*from != ':') return {};
   const char* to = line.data() + line.size() - 1;
+  // Nearly all are "Name: value", with CRLF.
+  if (from[1] == ' ' && from[2] > ' ' && to[-1] == '\r' && to[-2] > ' ') return {from + 2, to - 1};
   const auto blank = [](char c) { return c == ' ' || c == '\t'; };
   while (to[-1] == '\r') --to;
   while (blank(to[-1])) --to;  // The colon stops both loops.
@@ -136,6 +142,22 @@ class FieldValues {
   uint32_t unread_;  // Where the lines that the index had no room for go on.
   bool is_exact_ = true;
 };
+
+/// The value of the only field of this name. Empty if there is none or more than one, or if it
+/// would take FieldValues to tell.
+inline std::string_view sole_field(const RequestHead& head, const FieldName& name) {
+  const FieldIndex& index = head.fields;
+  if (index.starts[index.count] != index.end || name.has_underscore()) return {};
+  std::string_view found;
+  for (uint64_t lines = name.candidates(index); lines != 0; lines &= lines - 1) {
+    const uint16_t* start = &index.starts[std::countr_zero(lines)];
+    const std::string_view line(index.base + start[0], index.base + start[1]);
+    if (!name.names(line)) continue;
+    if (!found.empty()) return {};
+    found = line;
+  }
+  return found.empty() ? found : field_value(found, name.text().size());
+}
 
 /// The value of the first field of this name; empty if there is none.
 inline std::string_view find_field(const RequestHead& head, const FieldName& name) {

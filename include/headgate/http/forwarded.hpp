@@ -22,6 +22,9 @@ class ClientHeader {
                                      const base::PrefixSet& trusted) const;
 
  private:
+  [[nodiscard]] base::Address walk_lines(const RequestHead& head, base::Address proxy,
+                                         const base::PrefixSet& trusted) const;
+
   FieldName name_;
   bool is_forwarded_;
 };

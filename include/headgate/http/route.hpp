@@ -17,6 +17,7 @@ class RoutePaths {
  public:
   /// `scratch` must hold this many times the path's size.
   static constexpr size_t scratch_factor = 7;
+  static constexpr size_t capacity = 12;  ///< Of all().
 
   /// `path` is as sent. The results are views of it or of `scratch`.
   void read(std::string_view path, std::span<char> scratch);
@@ -30,7 +31,7 @@ class RoutePaths {
  private:
   void add(std::string_view folded);
 
-  std::array<std::string_view, 12> paths_;
+  std::array<std::string_view, capacity> paths_;
   size_t count_ = 0;
   bool has_dot_segments_ = false;
 };

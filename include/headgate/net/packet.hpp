@@ -104,25 +104,30 @@ void parse_any(Packet& packet);
 
 }  // namespace detail
 
+/// For an untagged, whole TCP packet in plain IPv4, as most are. False for any other.
+inline bool parse_plain(const Frame& frame, Packet& packet) {
+  const uint8_t* data = frame.data;
+  if (frame.size < ethernet_bytes + ipv4_bytes + tcp_bytes ||
+      (base::load_be32(data + 12) & 0xffff'ff00) != 0x0800'4500 ||
+      (base::load_be32(data + 20) & 0x3fff'00ff) != protocol_tcp) {
+    return false;
+  }
+  const uint32_t ip_size = base::load_be16(data + 16);
+  if (ethernet_bytes + ip_size > frame.size) return false;
+  packet.frame = frame;
+  packet.ip_size = ip_size;
+  packet.vlans = 0;
+  packet.outer_at = 0;
+  packet.ip_at = ethernet_bytes;
+  packet.v6 = false;
+  detail::parse_tcp(packet, ethernet_bytes + ipv4_bytes, ethernet_bytes + ip_size);
+  return packet.kind == Packet::Kind::tcp;
+}
+
 /// Sees through VLAN tags, IPv4 options and IPv6 extension headers. Reads only the frame's bytes.
 inline void parse(const Frame& frame, Packet& packet) {
+  if (parse_plain(frame, packet)) return;
   packet.frame = frame;
-  const uint8_t* data = frame.data;
-  // Most frames are untagged, whole TCP over plain IPv4.
-  if (frame.size >= ethernet_bytes + ipv4_bytes + tcp_bytes &&
-      (base::load_be32(data + 12) >> 8) == 0x0800'45 &&
-      (base::load_be32(data + 20) & 0x3fff'00ff) == protocol_tcp) {
-    const uint32_t ip_size = base::load_be16(data + 16);
-    if (ethernet_bytes + ip_size <= frame.size) {
-      packet.ip_size = ip_size;
-      packet.vlans = 0;
-      packet.outer_at = 0;
-      packet.ip_at = ethernet_bytes;
-      packet.v6 = false;
-      detail::parse_tcp(packet, ethernet_bytes + ipv4_bytes, ethernet_bytes + ip_size);
-      return;
-    }
-  }
   detail::parse_any(packet);
 }
 

@@ -194,6 +194,7 @@ class Policy {
     /// With an observer, decide() also refuses denied and banned peers, and a ban starts with the
     /// refusal that earns it, without maintain().
     Observer* observer = nullptr;
+    bool takes_shortcuts = true;  ///< False for the tests that show that they change nothing.
   };
 
   /// Throws base::BadInput for what only compiling the rules can find.
