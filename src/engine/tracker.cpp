@@ -107,7 +107,7 @@ std::string_view Tracker::broken_invariant(const Connection& c) const {
        "its offset would not make an untranslated segment unacceptable"},
       {is_unchecked && !env_.watching &&
            (c.awaited > 0 || c.is_refusing() || c.refusal() == RefusalState::replied ||
-            !c.has_only(flow::endpoints | flow::open_ticket | flow::probe | flow::held_frames)),
+            c.has(flow::unfinished_head) || c.has(flow::pick_up) || c.has(flow::edits)),
        "a request was read from an unchecked source"},
       {c.has(flow::probe) && !is_unchecked, "the server is probed for no reason"},
       {(c.source() == SourceProof::proven) !=

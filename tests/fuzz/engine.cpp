@@ -1,5 +1,4 @@
 #include <fuzzer/FuzzedDataProvider.h>
-#include <sys/prctl.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -96,12 +95,6 @@ Bytes next_frame(FuzzedDataProvider& input, Ends& ends, Side from) {
 }
 
 }  // namespace
-
-// Every input has a new engine, and clearing huge pages for its pools would take most of the time.
-extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
-  prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL);
-  return 0;
-}
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   FuzzedDataProvider input(data, size);

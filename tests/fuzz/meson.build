@@ -1,6 +1,12 @@
+engine_harness = declare_dependency(
+  sources: files('support/reused_tables.cpp'),
+  link_args: ['-Wl,--wrap=_ZN8headgate4base9map_tableEmNS0_6PagingE',
+              '-Wl,--wrap=_ZN8headgate4base11unmap_tableEPvm'],
+)
+
 # NAME.cpp is the target fuzz_NAME, and seeds/NAME holds its first inputs.
 fuzzers = {
-  'engine': [engine_dep, config_dep],
+  'engine': [engine_dep, config_dep, engine_harness],
   'access_log': replay_dep,
   'client_hello': tls_dep,
   'config': config_dep,
@@ -16,7 +22,9 @@ fuzzers = {
   'control': control_dep,
 }
 
+# The engine's target only builds frames, so its own coverage is not worth recording.
 foreach name, parts : fuzzers
   executable('fuzz_' + name, name + '.cpp', dependencies: [parts], link_args: '-fsanitize=fuzzer',
+             cpp_args: name == 'engine' ? ['-fno-sanitize=fuzzer-no-link'] : [],
              include_directories: include_directories('..'))
 endforeach
