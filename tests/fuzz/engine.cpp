@@ -131,12 +131,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       }
     } else if (step >= 0xb8 && step < 0xd8 && !history.empty()) {
       const auto& [side, frame] = history[history.size() - 1 - (step & 7) % history.size()];
-      bridge.receive(side, {frame});
+      bridge.receive_one(side, frame);
     } else {
       bridge.has_buffers = step < 0xd8;
       history.emplace_back(from, next_frame(input, ends, from));
       const bool is_lost_for_now = step >= 0xa8 && step < 0xb8;
-      if (!is_lost_for_now) bridge.receive(from, {history.back().second});
+      if (!is_lost_for_now) bridge.receive_one(from, history.back().second);
     }
     if (const std::string_view broken = bridge.engine.broken_invariant(); !broken.empty()) {
       std::fprintf(stderr, "%s\n", Bytes(broken).c_str());

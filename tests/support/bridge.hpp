@@ -41,13 +41,12 @@ class Bridge : engine::Io {
   }
 
   void receive(net::Side from, const std::vector<Bytes>& burst) {
-    std::vector<net::Frame> frames;
-    for (const Bytes& bytes : burst) {
-      frames.push_back(make(bytes.size(), tailroom));
-      std::memcpy(frames.back().data, bytes.data(), bytes.size());
-    }
-    engine.advance(now);
-    engine.process(from, frames, now);
+    for (const Bytes& bytes : burst) add_frame(bytes);
+    process(from);
+  }
+  void receive_one(net::Side from, const Bytes& bytes) {
+    add_frame(bytes);
+    process(from);
   }
 
   /// Stops at each deadline on the way.
@@ -94,6 +93,17 @@ class Bridge : engine::Io {
             .takes_shortcuts = takes_shortcuts_};
   }
 
+  void add_frame(const Bytes& bytes) {
+    frames_.push_back(make(bytes.size(), tailroom));
+    std::memcpy(frames_.back().data, bytes.data(), bytes.size());
+  }
+
+  void process(net::Side from) {
+    engine.advance(now);
+    engine.process(from, frames_, now);
+    frames_.clear();
+  }
+
   net::Frame make(uint32_t size, uint32_t more = 0) {
     ++buffers_out;
     auto* data = new uint8_t[size + more];
@@ -117,6 +127,7 @@ class Bridge : engine::Io {
     return 1;
   }
 
+  std::vector<net::Frame> frames_;
   std::array<std::deque<Bytes>, 2> sent_;
 };
 

@@ -29,6 +29,15 @@ inline Bytes be32(uint32_t value) {
   return bytes;
 }
 
+/// In one allocation, where `+` would make several. They would be much of a fuzzer's time.
+template <class... Parts>
+Bytes join(const Parts&... parts) {
+  Bytes all((parts.size() + ...), '\0');
+  char* end = all.data();
+  ((end += parts.copy(end, parts.size())), ...);
+  return all;
+}
+
 inline uint16_t internet_checksum(const Bytes& bytes) {
   uint64_t total = 0;
   const char* at = bytes.data();
@@ -66,8 +75,8 @@ struct Path {
   }
 
   [[nodiscard]] Bytes ports(net::Side from) const {
-    return from == net::Side::outside ? be16(client_port) + be16(server_port)
-                                      : be16(server_port) + be16(client_port);
+    return from == net::Side::outside ? be32(client_port << 16 | server_port)
+                                      : be32(server_port << 16 | client_port);
   }
 
   [[nodiscard]] Bytes link(net::Side from) const {
@@ -101,15 +110,16 @@ inline Bytes ip_frame(const Path& path, net::Side from, uint8_t protocol, const 
              rest;
     }
     if (path.extension) rest = be16(std::exchange(next, 60) << 8) + be16(0x0104) + be32(0) + rest;
-    return path.link(from) + be32(6U << 28) + be16(rest.size()) + be16(next << 8 | 64) +
-           path.addresses(from) + rest;
+    return join(path.link(from), be32(6U << 28), be32(rest.size() << 16 | next << 8 | 64),
+                path.addresses(from), rest);
   }
   const Bytes option = path.extension ? "\1\1\1\1" : "";
-  Bytes header = be16((0x45 + option.size() / 4) << 8) + be16(20 + option.size() + payload.size()) +
-                 be16(7) + be16(fragment.value_or(0x4000)) + be16(64 << 8 | protocol) + be16(0) +
-                 path.addresses(from) + option;
-  header.replace(10, 2, be16(internet_checksum(header)));
-  return path.link(from) + header + payload;
+  Bytes header =
+      join(be32((0x45 + option.size() / 4) << 24 | (20 + option.size() + payload.size())),
+           be32(7 << 16 | fragment.value_or(0x4000)), be32(64 << 24 | protocol << 16),
+           path.addresses(from), option);
+  base::store_be16(&header[10], internet_checksum(header));
+  return join(path.link(from), header, payload);
 }
 
 inline Bytes tcp_bytes(const Path& path, net::Side from, const Segment& segment) {
@@ -121,11 +131,12 @@ inline Bytes tcp_bytes(const Path& path, net::Side from, const Segment& segment)
   if (!segment.sack.empty()) options += be32(0x01010502 + 8 * segment.sack.size());
   for (const auto& [left, right] : segment.sack) options += be32(left) + be32(right);
   options += segment.options;
-  Bytes tcp = path.ports(from) + be32(segment.seq) + be32(segment.ack) +
-              be16((5 + options.size() / 4) << 12 | segment.flags) + be16(segment.window) +
-              be32(0) + options + segment.data;
-  return tcp.replace(
-      16, 2, be16(internet_checksum(path.addresses(from) + be16(6) + be16(tcp.size()) + tcp)));
+  Bytes tcp = join(path.ports(from), be32(segment.seq), be32(segment.ack),
+                   be32((5 + options.size() / 4) << 28 | segment.flags << 16 | segment.window),
+                   be32(0), options, segment.data);
+  base::store_be16(&tcp[16],
+                   internet_checksum(join(path.addresses(from), be32(6 << 16 | tcp.size()), tcp)));
+  return tcp;
 }
 
 inline Bytes tcp_frame(const Path& path, net::Side from, const Segment& segment) {
