@@ -124,7 +124,12 @@ size_t ClientReader::read_head(Connection& c, const Packet& packet, std::string_
     return 0;
   }
   if (head == nullptr) {
-    if (ahead == nullptr || pick_up_.screens(c)) return scan_head(c, packet, rest, rest);
+    if (pick_up_.screens(c)) {
+      // Empty lines could finish a request that began before them.
+      const std::string_view empty = rest.substr(0, rest.find_first_not_of("\r\n"));
+      return empty.empty() ? scan_head(c, packet, rest, rest) : pass_unjudged(c, packet, empty);
+    }
+    if (ahead == nullptr) return scan_head(c, packet, rest, rest);
     return judge(c, packet, ahead->request, &ahead->prepared) ? ahead->request.head->size : 0;
   }
 
@@ -148,7 +153,7 @@ size_t ClientReader::scan_head(Connection& c, const Packet& packet, std::string_
   const http::Scan scan = http::scan_request(bytes, head);
   if (scan == http::Scan::incomplete && kept == 0) {
     // Old clients send an empty line after a body, and may then stay idle (RFC 9112 §2.2).
-    if (rest.find_first_not_of("\r\n") == rest.npos) return pass_unjudged(c, packet, rest);
+    if (rest.find_first_not_of("\r\n") == rest.npos) return rest.size();
     if (rest.size() >= max_head) return reject(c, packet, rest, Event::head_too_large);
     Unfinished begun{.start = c.client_read, .end = http::HeadEnd::of_request()};
     if (!begun.end.feed(rest)) return need_more(c, packet, rest, begun);
@@ -164,7 +169,8 @@ size_t ClientReader::scan_head(Connection& c, const Packet& packet, std::string_
   }
   if (head.size > max_head) return reject(c, packet, rest, Event::head_too_large);
 
-  if (pick_up_.is_unanswered(c)) fall_out_of_step(c);
+  // What is awaited could be text in an upload, and what is unanswered could be a request.
+  if (pick_up_.screens(c) && (c.awaited > 0 || pick_up_.is_unanswered(c))) fall_out_of_step(c);
   if (!env_.decider.port_use(packet.destination_port).http && !c.has(flow::held_frames)) {
     // A reload has taken the port away. The stream is still followed, in case another returns it.
     c.request_body = head.body;

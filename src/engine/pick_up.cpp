@@ -4,7 +4,8 @@ namespace headgate::engine {
 
 bool PickUp::may_guess(const Connection& c) const {
   const Record* record = records_.find(c);
-  return record == nullptr || record->guess == Guess::at_segment ||
+  if (record == nullptr || record->is_stopped) return record == nullptr;
+  return record->guess == Guess::at_segment ||
          (record->guess == Guess::at_boundary && record->watch.at_boundary());
 }
 

@@ -32,8 +32,7 @@ class PickUp {
   size_t let_pass(Connection& c, std::string_view bytes);
   /// False if the server could read another request in the head than the one that was judged.
   bool let_pass_judged(Connection& c, std::string_view head) {
-    Record& record = records_.attach(c);
-    return !record.is_stopped && record.watch.read_judged(head);
+    return records_.attach(c).watch.read_judged(head);
   }
 
   /// Whether the last `size` unjudged bytes may have finished a request.
@@ -73,7 +72,7 @@ class PickUp {
     Guess guess = Guess::at_segment;
     uint8_t is_stopped = false;  ///< An unjudged request has all but passed.
   };
-  static_assert(sizeof(Record) == 144, "part of the snapshot");
+  static_assert(sizeof(Record) == 168, "part of the snapshot");
 
   Environment& env_;
   flow::Attached<Record, flow::pick_up> records_;

@@ -151,7 +151,8 @@ void ResponseReader::take_head(Connection& c, const Packet& packet, const http::
       env_.decider.on_response(tickets_[due->ticket], head.status, text, env_.now);
     }
     if (due->adds_quota && !tunnels) add_quota(c, due->reply, text, start + head.fields_end);
-    tunnels = tunnels || (due->is_connect && head.status / 100 == 2);
+    // On a connection that was picked up, the CONNECT may have been text in another's body.
+    tunnels |= due->is_connect && head.status / 100 == 2 && c.place() == StreamPlace::known;
     due->adds_quota = due->may_tunnel = false;
   }
   if (tunnels) return open_tunnel(c, packet);

@@ -147,6 +147,36 @@ TEST_F(Wire, StatusIsChargedThoughAnUnjudgedRequestShiftsTheResponses) {
   }
 }
 
+TEST_F(Wire, StatusIsChargedThoughTextInABodyWasTakenForRequests) {
+  load(two_bad_logins);
+  Talk& talk = connect({.unseen = true});
+  talk.exchange(get() + get());
+  for (int i = 0; i < 9 && !talk.server.got_reset; ++i) {
+    talk.exchange(get("/login"), unauthorized);
+    talk.exchange();
+  }
+  EXPECT_EQ(occurrences(talk.server.received, "/login"), 2);
+}
+
+TEST_F(Wire, ConnectInABodyOpensNoTunnel) {
+  load(five_an_hour);
+  Talk& talk = connect({.unseen = true});
+  talk.exchange("CONNECT a:443 HTTP/1.1\r\nHost: a:443\r\n\r\n");
+  for (const int status : {200, 200, 200, 200, 429}) EXPECT_EQ(talk.exchange(), status);
+}
+
+TEST_F(Wire, HeadThatWasGivenUpCannotBeFinishedByTheStartOfAnother) {
+  load(five_an_hour);
+  Talk& talk = connect({.unseen = true});
+  talk.send("body" + get());
+  talk.send("GET /third HTTP/1.1\r\nHost: a\r\n");
+  wait(61s);
+  talk.respond(ok() + ok());
+  talk.send("\r\nG");
+  EXPECT_EQ(talk.requests(), 1);
+  EXPECT_EQ(count(Event::uncounted_reset), 1);
+}
+
 TEST_F(Wire, StatusIsChargedThoughTheClientMakesTheEngineLoseTheResponses) {
   load(two_bad_logins);
   size_t guesses = 0;

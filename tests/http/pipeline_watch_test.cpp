@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <random>
 #include <string>
 #include <vector>
@@ -39,6 +40,11 @@ TEST(PipelineWatch, StopsARequestThatFollowsAnotherInAnyFramingThatAServerMayAcc
         post("Content-Length: 3", "a\nb"),
         post("content-LENGTH:003 ", "{ }"),
         post("Content-Length: 0", ""),
+        post("Content-Length: 3 (bytes)", "{ }"),
+        std::string("POST /x RTSP/1.0\r\nContent-Length: 3\r\n\r\n{ }"),
+        std::string("SOURCE /x ICE/1.0\r\n\r\n"),
+        std::string("POST /x\r\nContent-Length: 3\r\n\r\n{ }"),
+        std::string("PUT http://a/\r\n\r\n"),
         post("Content-Length : 3", "{ }"),
         post("Content-Length : 3", ""),
         post("Content-Length: +3", "{ }"),
@@ -50,14 +56,13 @@ TEST(PipelineWatch, StopsARequestThatFollowsAnotherInAnyFramingThatAServerMayAcc
         post("Content-Length: 99\r\nX: GET / HTTP/1.1", ""),
         post("Transfer-Encoding: chunked", "3\r\n{ }\r\n0\r\n\r\n"),
         post("Content-Length: 99\r\nTransfer-Encoding: chunked", "00;x\r\nSum: 1\r\n\r\n")}) {
-    for (const std::string line :
-         {"GET /x HTTP/1.1\r\n", "m-search * HTTP/1.0\n", " PUT / HTTP/1.1\n"}) {
+    for (const std::string line : {"GET /x HTTP/1.1\r\n", "m-search * HTTP/1.0\n",
+                                   " PUT / HTTP/1.1\n", "GET /old\r\n", "PUT / RTSP/1.0\r\n"}) {
       for (const size_t step : {1, 2, 7, 1400}) {
         EXPECT_EQ(passing(first + line, step), first.size() + line.size() - 1) << first << line;
       }
     }
   }
-  EXPECT_EQ(passing(get + "GET /old\r\n", 3), get.size() + 9);
 }
 
 TEST(PipelineWatch, PassesFilesThatQuoteRequests) {
@@ -66,6 +71,10 @@ TEST(PipelineWatch, PassesFilesThatQuoteRequests) {
         "WARC/1.1\r\nWARC-Type: request\r\nContent-Length: 27\r\n\r\n" + get + "\r\n\r\n",
         "\x01\x02 a capture's frame header" + get, "### Next\n" + get,
         "An example:\n\n" + post("Content-Length: <size>", "{}\n"),
+        "An example:\n\n" + post("Content-Length: 12 (bytes)", "and then the rest of a page\n"),
+        "### Upload\n" + post("Content-Length: 50000", ""),
+        "\x01" + post("Transfer-Encoding: chunked",
+                      "2\r\nhi\r\n0\r\n\r\n0.2.0\n\nGET /users now pages.\n"),
         std::string("GET /a/list/of/lines HTTP/1.1\n"),
         std::string("192.0.2.1 - - \"GET / HTTP/1.1\" 200 5\n\n"),
         get + "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"}) {
@@ -75,12 +84,37 @@ TEST(PipelineWatch, PassesFilesThatQuoteRequests) {
   }
 }
 
+TEST(PipelineWatch, FindsTheEndOfABodyHoweverManyAreQuotedBeforeIt) {
+  for (const std::string& last :
+       {post("Content-Length: 3", "{ }"), post("Content-Length: 3", "{ }\r\n"),
+        post("Transfer-Encoding: chunked", "1\r\n{\r\n0\r\n\r\n")}) {
+    std::string text;
+    for (int quoted = 0; quoted < 12; ++quoted) {
+      EXPECT_EQ(passing(text + last + get, 1400), text.size() + last.size() + 15) << quoted << last;
+      text += post("Content-Length: 50000", "\x01\n");
+    }
+  }
+}
+
+TEST(PipelineWatch, RandomBytesInChunksHoldNoBoundary) {
+  std::mt19937 random(1);
+  PipelineWatch watch;
+  ASSERT_TRUE(watch.read_judged(post("Transfer-Encoding: chunked", "")));
+  std::string chunk = "400\r\n" + std::string(0x400, '.') + "\r\n";
+  for (int sent = 0; sent < 4000; ++sent) {
+    std::generate_n(&chunk[5], 0x400, std::ref(random));
+    ASSERT_EQ(watch.read(chunk), chunk.size());
+    ASSERT_FALSE(watch.at_boundary());
+  }
+  EXPECT_EQ(watch.read("0\r\n\r\n" + get), 5);
+}
+
 TEST(PipelineWatch, PausesWhereARequestCouldBegin) {
   PipelineWatch watch;
   const std::string first = post("Content-Length: 3", "abc");
   EXPECT_EQ(watch.read(first + get), first.size());
   EXPECT_TRUE(watch.at_boundary());
-  EXPECT_TRUE(watch.read_judged("\r\n" + get));
+  EXPECT_TRUE(watch.read_judged(get));
   EXPECT_TRUE(watch.read_judged(post("Content-Length: 27", "")));
   EXPECT_EQ(passing(watch, get + get), get.size() + 15);
 }
@@ -102,6 +136,9 @@ TEST(PipelineWatch, PassesTwoRequestsAtMostWhateverTheirBodiesHold) {
                                         "Content-Length: 900\r\n",
                                         "Transfer-Encoding: chunked\r\n",
                                         "\x01",
+                                        "PUT /x\r\n",
+                                        std::string(1, '\0'),
+                                        "Content-Length:\r\n",
                                         "HTTP/",
                                         "text ",
                                         " ",
