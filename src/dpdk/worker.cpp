@@ -15,8 +15,7 @@ namespace {
 
 // Enough to empty a full queue, yet an end on a port that keeps receiving.
 constexpr unsigned max_draining_turns = 256;
-/// A little less than the stall after which the bypass takes over.
-constexpr auto stale_after = std::chrono::milliseconds(1500);
+constexpr auto stale_after = bypass_after * 3 / 4;
 
 }  // namespace
 

@@ -15,8 +15,6 @@ namespace headgate::main {
 namespace {
 
 constexpr auto watch_interval = std::chrono::milliseconds(100);
-/// Once a worker, or the whole process, has stood still for this long, the bypass has the frames.
-constexpr auto lease_length = std::chrono::seconds(2);
 /// Counted in looks and not in time, so that a process that was frozen whole may go on.
 constexpr unsigned fatal_looks = std::chrono::seconds(4) / watch_interval;
 
@@ -85,7 +83,7 @@ void Wire::Parts::watch(const std::stop_token& stop) {
 
 void Wire::Parts::renew_lease() {
   const std::scoped_lock lock(lease_mutex);
-  if (!lease_given_up) hooks.lease_until(base::read_clocks().mono + lease_length);
+  if (!lease_given_up) hooks.lease_until(base::read_clocks().mono + dpdk::bypass_after);
 }
 
 void Wire::Parts::mirror_blocks() {

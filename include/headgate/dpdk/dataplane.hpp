@@ -21,6 +21,9 @@ namespace headgate::dpdk {
 
 class XdpHooks;
 
+/// Once a worker, or the whole process, has stood still for this long, the bypass has the frames.
+constexpr std::chrono::milliseconds bypass_after{2000};
+
 struct PortReport {
   std::string name;    ///< As in the file.
   std::string driver;  ///< af_xdp, af_packet, pci or vdev.
