@@ -172,10 +172,9 @@ uint64_t PipelineWatch::read_length(std::string_view value, bool is_whole) {
   if (value.empty()) set(length_may_fold);
   value.remove_prefix(std::min(value.find_first_of("0123456789"), value.size()));
   uint64_t length = 0;
-  const char* const end = value.data() + value.size();
-  const char* const stop = std::from_chars(value.data(), end, length).ptr;
+  const char* const stop = std::from_chars(value.begin(), value.end(), length).ptr;
   const bool differs = length_ != 0 && length != 0 && length != length_;
-  if (differs || (!is_whole && stop == end)) expect_an_end_within(0, UINT64_MAX);
+  if (differs || (!is_whole && stop == value.end())) expect_an_end_within(0, UINT64_MAX);
   length_ = std::max(length_, length);
   return length;
 }
