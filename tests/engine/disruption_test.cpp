@@ -246,8 +246,9 @@ class Run {
                       : kind == 1 ? "POST"
                                   : "GET",
                       next.late ? "late" : "early", next.refusable ? "no" : "yes", script_.size());
-      const std::string_view upload =
-          uploads_requests_ ? "GET / HTTP/1.1\r\nHost: x\r\n\r\n" : "\x01some text\r\n\r\n\xff";
+      // An honest upload may quote requests, but not one directly after another.
+      const Bytes upload =
+          (uploads_requests_ ? "" : "\xff\x01") + Bytes("GET / HTTP/1.1\r\nHost: x\r\n\r\n");
       next.request += kind == 1 ? framed(noise(pick(2500), upload), pick(3) == 0) : "\r\n";
       next.response =
           "HTTP/1.1 200 OK\r\n" +
