@@ -90,7 +90,8 @@ TEST(PipelineWatch, FindsTheEndOfABodyHoweverManyAreQuotedBeforeIt) {
         post("Transfer-Encoding: chunked", "1\r\n{\r\n0\r\n\r\n")}) {
     std::string text;
     for (int quoted = 0; quoted < 12; ++quoted) {
-      EXPECT_EQ(passing(text + last + get, 1400), text.size() + last.size() + 15) << quoted << last;
+      const std::string before = text + last;
+      EXPECT_EQ(passing(before + get, 1400), before.size() + 15) << quoted << last;
       text += post("Content-Length: 50000", "\x01\n");
     }
   }
